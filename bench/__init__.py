@@ -1,0 +1,1 @@
+"""Benchmarks for gdfast. `python -m bench --help` lists the options."""
