@@ -1,0 +1,91 @@
+"""Build the kernels once for each instruction set. Package metadata is in pyproject.toml."""
+
+import os
+import platform
+import tempfile
+from pathlib import Path
+
+from Cython.Build import cythonize
+from setuptools import Extension, find_packages, setup
+from setuptools.command.build_ext import build_ext
+from setuptools.errors import CompileError, LinkError
+
+DEBUG = os.environ.get("GDFAST_DEBUG") == "1"
+OPENMP = os.environ.get("GDFAST_OPENMP") != "0"
+
+# LANES is the number of float64 values in a vector register.
+LEVELS = {"baseline": ["-DLANES=2"]}
+if platform.machine().lower() in ("x86_64", "amd64"):
+    LEVELS["avx2"] = ["-DLANES=4", "-mavx2", "-mfma"]
+    LEVELS["avx512"] = ["-DLANES=8", "-mavx512f", "-mfma", "-mprefer-vector-width=512"]
+
+FLAGS = [
+    "-O3",
+    "-g" if DEBUG else "-g0",
+    # These two let loops with comparisons vectorise, and change no result.
+    "-fno-trapping-math",
+    "-fno-math-errno",
+    # Python's own -fwrapv hides from the vectoriser that an index only grows.
+    "-fno-wrapv",
+    # Inlining turns a constant argument (a tile size, a loss) into a specialised loop.
+    "-DCYTHON_INLINE=inline __attribute__((always_inline))",
+]
+
+
+def extension(name: str, flags: list[str]) -> Extension:
+    return Extension(
+        f"_gdfast.{name}",
+        [f"src/{name}.pyx"],
+        include_dirs=["src"],
+        depends=["src/shims.h"],
+        extra_compile_args=FLAGS + flags,
+    )
+
+
+class BuildWithOpenMP(build_ext):
+    """Add OpenMP where the compiler has it."""
+
+    def finalize_options(self) -> None:
+        super().finalize_options()
+        self.parallel = self.parallel or True
+
+    def build_extensions(self) -> None:
+        if OPENMP and self.has_openmp():
+            for module in self.extensions:
+                module.extra_compile_args.append("-fopenmp")
+                module.extra_link_args.append("-fopenmp")
+        super().build_extensions()
+
+    def has_openmp(self) -> bool:
+        with tempfile.TemporaryDirectory() as folder:
+            source = Path(folder, "probe.c")
+            source.write_text("#include <omp.h>\nint main(void) { return omp_get_thread_num(); }")
+            try:
+                objects = self.compiler.compile([str(source)], folder, extra_postargs=["-fopenmp"])
+                self.compiler.link_executable(objects, "probe", folder, extra_postargs=["-fopenmp"])
+            except (CompileError, LinkError):
+                return False
+        return True
+
+
+setup(
+    # The extensions are a package of their own, so that a checkout's gdfast/ cannot hide them.
+    packages=[*find_packages(include=["gdfast*"]), "_gdfast"],
+    package_dir={"_gdfast": "src"},
+    package_data={"gdfast": ["py.typed"]},
+    include_package_data=False,
+    cmdclass={"build_ext": BuildWithOpenMP},
+    ext_modules=cythonize(
+        [extension(level, flags) for level, flags in LEVELS.items()]
+        + [extension(name, ["-DLANES=2"]) for name in ("cpu", "order", "structure")],
+        build_dir="build/debug" if DEBUG else "build/release",
+        compiler_directives={
+            "language_level": 3,
+            "boundscheck": DEBUG,
+            "initializedcheck": DEBUG,
+            "wraparound": False,
+            "cdivision": True,
+            "auto_pickle": False,
+        },
+    ),
+)

@@ -1,0 +1,1 @@
+"""The compiled kernels of gdfast. Nothing here is public."""

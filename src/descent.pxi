@@ -1,0 +1,130 @@
+# Batch gradient descent: theta -= rate * gradient, over and over.
+
+
+cdef class Objective(Workspace):
+    """A sum of losses, as a function of theta."""
+
+    cdef double evaluate(self, const double* theta, double* gradient) except? -1 nogil:
+        """Return the sum, and write its gradient."""
+
+
+@cython.final
+cdef class PythonObjective(Objective):
+    """An objective given as `function(theta) -> (sum, gradient)`, for data held in blocks."""
+
+    cdef object function
+    cdef object shape
+
+    def __init__(self, function, shape):
+        self.function, self.shape = function, shape
+
+    cdef double evaluate(self, const double* theta, double* gradient) except? -1 nogil:
+        with gil:
+            return self.call(theta, gradient)
+
+    cdef double call(self, const double* theta, double* gradient) except? -1:
+        cdef double[:, ::1] array = np.empty(self.shape)
+        copy(&array[0, 0], theta, array.size)
+        value, array = self.function(array.base)
+        copy(gradient, &array[0, 0], array.size)
+        return value
+
+
+@cython.final
+cdef class Descent(Workspace):
+    """Descends `objective / total_weight + ridge / 2 * sum(w**2)`, moving `theta` in place.
+
+    The step of column j is multiplied by metric[j]: 0 holds it still.
+    """
+
+    cdef Objective objective
+    cdef double[:, ::1] theta
+    cdef double* gradient
+    cdef double* previous
+    cdef const double[::1] metric
+    cdef double mean_factor, ridge
+    cdef const double[::1] means, test_weights
+    cdef double threshold
+    cdef readonly double cost
+    cdef readonly bint converged
+    cdef readonly Py_ssize_t n_iter
+    # The last iteration to gain less than `fair_share` of what its slope promised, or -1.
+    cdef readonly Py_ssize_t last_setback
+    cdef double fair_share
+
+    def __init__(
+        self, Objective objective, double[:, ::1] theta, const double[::1] metric,
+        double total_weight, double ridge, double fair_share,
+    ):
+        self.objective, self.theta, self.metric = objective, theta, metric
+        self.mean_factor, self.ridge, self.fair_share = 1 / total_weight, ridge, fair_share
+        self.gradient = self.zeros(2 * theta.shape[0] * theta.shape[1])
+        self.previous = self.gradient + theta.shape[0] * theta.shape[1]
+        self.last_setback, self.threshold = -1, -1
+        with nogil:
+            self.cost = self.evaluate()
+
+    def stop_below(self, double threshold, const double[::1] means, const double[::1] weights):
+        """Converge once sum(weights * (gradient - means * intercept's gradient)**2) is this low."""
+        self.threshold, self.means, self.test_weights = threshold, means, weights
+        self.converged = self.is_flat()
+
+    def run(self, const double[:] rates, double[::1] history):
+        """Take a step for each entry of `history`, and write the cost after it there.
+
+        Stops early at convergence, or before a step whose cost is not finite.
+        """
+        cdef Py_ssize_t i, size = self.theta.shape[0] * self.theta.shape[1]
+        cdef double promised, cost
+        with nogil:
+            for i in range(history.shape[0]):
+                if self.converged:
+                    break
+                promised = self.step(rates[i if rates.shape[0] > 1 else 0])
+                cost = self.evaluate()
+                if not isfinite(cost):
+                    copy(&self.theta[0, 0], self.previous, size)
+                    break
+                if self.cost - cost < self.fair_share * promised - 1e-12 * cost:
+                    self.last_setback = self.n_iter
+                history[i] = self.cost = cost
+                self.n_iter += 1
+                self.converged = self.threshold >= 0 and self.is_flat()
+
+    cdef inline double step(self, double rate) noexcept nogil:
+        """Move theta, and return the fall in cost that the slope promises."""
+        cdef Py_ssize_t j, k, width = self.theta.shape[1]
+        cdef double slope, move, promised = 0
+        for k in range(self.theta.shape[0]):
+            for j in range(width):
+                slope = self.gradient[k * width + j]
+                move = rate * self.metric[j] * slope
+                self.previous[k * width + j] = self.theta[k, j]
+                self.theta[k, j] -= move
+                promised += move * slope
+        return promised
+
+    cdef inline double evaluate(self) except? -1 nogil:
+        cdef Py_ssize_t j, k, n = self.theta.shape[1] - 1
+        cdef double cost = self.objective.evaluate(&self.theta[0, 0], self.gradient)
+        cdef double* w
+        cost *= self.mean_factor
+        for j in range(self.theta.shape[0] * (n + 1)):
+            self.gradient[j] *= self.mean_factor
+        if self.ridge != 0:
+            for k in range(self.theta.shape[0]):
+                w = &self.theta[k, 0]
+                cost += 0.5 * self.ridge * dot(w, w, n)
+                add_multiple(self.gradient + k * (n + 1), self.ridge, w, n)
+        return cost
+
+    cdef bint is_flat(self) noexcept nogil:
+        cdef Py_ssize_t j, k, n = self.theta.shape[1] - 1
+        cdef double slope, size = 0
+        cdef const double* gradient
+        for k in range(self.theta.shape[0]):
+            gradient = self.gradient + k * (n + 1)
+            for j in range(n + 1):
+                slope = gradient[j] - self.means[j] * gradient[n]
+                size += self.test_weights[j] * slope * slope
+        return size <= self.threshold

@@ -1,0 +1,48 @@
+# exp and log1p without calls or branches, so that loops over them vectorise. libm's do not.
+
+# Taylor series, shortened by Chebyshev economisation. Both are good to 1e-16.
+cdef extern from *:
+    """
+    /* exp(r) for |r| <= ln(2)/2 */
+    static const double EXP_SERIES[12] = {
+        1.0, 1.0, 0.5000000000000019, 0.16666666666666702, 0.041666666666487974,
+        0.00833333333330951, 0.001388888895234707, 0.00019841269909250933, 2.480148544815057e-05,
+        2.7557224927351573e-06, 2.7632652169579545e-07, 2.5114879796112005e-08};
+    /* 2 atanh(s) / s in powers of s*s, for |s| <= 1/3 */
+    static const double ATANH_SERIES[10] = {
+        2.0, 0.6666666666668293, 0.3999999999520132, 0.285714291196586, 0.22222190489856594,
+        0.18182869484380623, 0.15363528017987035, 0.1359262746981844, 0.09874432706030012,
+        0.17793495664265677};
+    """
+    const double* EXP_SERIES
+    const double* ATANH_SERIES
+
+
+cdef inline double polynomial(double x, const double* series, int count) noexcept nogil:
+    """Horner's rule on pairs of terms, which halves the chain of dependent operations."""
+    cdef double square = x * x, result = series[count - 2] + series[count - 1] * x
+    cdef int k
+    for k in range(count - 4, -1, -2):
+        result = result * square + (series[k] + series[k + 1] * x)
+    return result
+
+
+cdef inline double exp_negative(double x) noexcept nogil:
+    """exp(x) for x <= 0, as 2**k * exp(r). Results below the normal range are 0."""
+    cdef double rounder = 6755399441055744.0 + 1023  # 1.5 * 2**52, plus the exponent's bias
+    cdef double rounded = x * 1.4426950408889634 + rounder
+    cdef double k = rounded - rounder, power
+    # ln(2) in two parts keeps r exact.
+    cdef double r = x - k * 0.6931471803691238 - k * 1.9082149292705877e-10
+    cdef uint64_t bits
+    memcpy(&bits, &rounded, 8)
+    bits <<= 52
+    memcpy(&power, &bits, 8)
+    power *= polynomial(r, EXP_SERIES, 12)
+    return 0.0 if x < -708.0 else power
+
+
+cdef inline double log1p_unit(double x) noexcept nogil:
+    """log(1 + x) for x in [0, 1], accurate however small x is."""
+    cdef double s = x / (2 + x)
+    return s * polynomial(s * s, ATANH_SERIES, 10)

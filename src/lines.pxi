@@ -1,0 +1,107 @@
+# The two products of a dense block with a few vectors. A line is whatever lies contiguous in
+# memory: a row in C order, a column in F order. So these two serve both layouts, with roles
+# swapped. Both work on tiles of 4 lines by 3 vectors, which just fill 16 registers.
+#
+# Lines are read in whole SIMD vectors, past their end if need be. The caller sees to it that
+# such memory exists, and that what lies there meets a zero or lands in padding.
+
+cdef enum:
+    TILE_LINES = 4
+    TILE_VECTORS = 3
+
+ctypedef enum Product:
+    DOTS  # across[k, line] += lines[line] . along[k]
+    COMBINE  # along[k] += sum(across[k, line] * lines[line])
+
+ctypedef struct Lines:
+    const char* first
+    bint single
+    Py_ssize_t count
+    Py_ssize_t length
+    Py_ssize_t stride  # in bytes
+    Py_ssize_t ahead  # bytes from here to what will be wanted next
+
+# Vectors of doubles, `stride` apart.
+ctypedef struct Vectors:
+    double* first
+    Py_ssize_t count
+    Py_ssize_t stride
+
+
+cdef void dots(Lines lines, Vectors along, Vectors across) noexcept nogil:
+    if lines.single:
+        by_lines(DOTS, <const float*>lines.first, lines, along, across)
+    else:
+        by_lines(DOTS, <const double*>lines.first, lines, along, across)
+
+
+cdef void combine(Lines lines, Vectors along, Vectors across) noexcept nogil:
+    if lines.single:
+        by_lines(COMBINE, <const float*>lines.first, lines, along, across)
+    else:
+        by_lines(COMBINE, <const double*>lines.first, lines, along, across)
+
+
+cdef inline void by_lines(
+    Product product, const real* x, Lines lines, Vectors along, Vectors across
+) noexcept nogil:
+    cdef Py_ssize_t line = 0, step = lines.stride // <Py_ssize_t>sizeof(real)
+    while line + TILE_LINES <= lines.count:
+        by_vectors(product, TILE_LINES, x + line * step, lines, along, across, line)
+        line += TILE_LINES
+    while line < lines.count:
+        by_vectors(product, 1, x + line * step, lines, along, across, line)
+        line += 1
+
+
+cdef inline void by_vectors(
+    Product product, int n_lines, const real* x, Lines lines, Vectors along, Vectors across,
+    Py_ssize_t line,
+) noexcept nogil:
+    cdef Py_ssize_t left = along.count
+    across.first += line
+    while left > 0:
+        if left == 1:
+            tile(product, n_lines, 1, x, lines, along, across)
+        elif left == 2:
+            tile(product, n_lines, 2, x, lines, along, across)
+        else:
+            tile(product, n_lines, TILE_VECTORS, x, lines, along, across)
+        along.first += TILE_VECTORS * along.stride
+        across.first += TILE_VECTORS * across.stride
+        left -= TILE_VECTORS
+
+
+cdef inline void tile(
+    Product product, int n_lines, int n_vectors, const real* x, Lines lines, Vectors along,
+    Vectors across,
+) noexcept nogil:
+    """The first three arguments are constants, so all but the loop over j unrolls."""
+    cdef vec held[TILE_VECTORS][TILE_LINES]  # sums for DOTS, coefficients for COMBINE
+    cdef vec values[TILE_LINES]
+    cdef vec current
+    cdef Py_ssize_t j = 0, step = lines.stride // <Py_ssize_t>sizeof(real)
+    cdef int k, line
+    for k in range(n_vectors):
+        for line in range(n_lines):
+            held[k][line] = splat(0 if product == DOTS else across.first[k * across.stride + line])
+    while j < lines.length:
+        for line in range(n_lines):
+            values[line] = load(x + line * step + j)
+            # Each product fetches half of what comes next, so that memory never idles.
+            if n_vectors == 1 and line // 2 == <int>product:
+                prefetch(x + line * step + j, lines.ahead)
+        for k in range(n_vectors):
+            current = load(along.first + k * along.stride + j)
+            for line in range(n_lines):
+                if product == DOTS:
+                    held[k][line] += values[line] * current
+                else:
+                    current += held[k][line] * values[line]
+            if product == COMBINE:
+                store(along.first + k * along.stride + j, current)
+        j += LANES
+    if product == DOTS:
+        for k in range(n_vectors):
+            for line in range(n_lines):
+                across.first[k * across.stride + line] += sum_lanes(held[k][line])

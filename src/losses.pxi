@@ -1,0 +1,147 @@
+# Losses: value, slope and curvature as functions of a raw prediction z and a target y.
+#
+# A prediction that is NaN or infinite always gives a value that is not finite. Callers rely on
+# that to notice bad data without a pass of their own.
+
+from libc.math cimport log1p
+
+cpdef enum LossKind:
+    SQUARED = 0  # (z - y)**2 / 2
+    LOG = 1  # y in [0, 1]
+    MARGIN = 2  # a ramp in `margin - z` if y is 1, `margin + z` if y is 0: hinge and its kin
+    RESIDUAL = 3  # a ramp in `|z - y| - margin`: Huber and the epsilon-insensitive losses
+    SOFTMAX = 4  # y is the index of a class, and z has an entry for each
+
+# A ramp is 0 up to an excess of 0, then grows as excess**2 / (2 * smoothing) until its slope
+# reaches `limit`, then goes on straight.
+ctypedef struct Loss:
+    LossKind kind
+    double margin
+    double smoothing
+    double limit
+
+
+cdef inline Loss as_loss(loss) except *:
+    return Loss(loss[0], loss[1], loss[2], loss[3])
+
+
+cdef inline double loss_value(Loss loss, double z, double y) noexcept nogil:
+    cdef double over, steepness
+    if loss.kind == SQUARED:
+        return 0.5 * (z - y) * (z - y)
+    if loss.kind == LOG:
+        return (z if z > 0 else 0.0) - y * z + log1p_unit(exp_negative(-fabs(z)))
+    over = excess(loss, z, y)
+    steepness = ramp_slope(loss, over)
+    return steepness * (over - 0.5 * loss.smoothing * steepness)
+
+
+cdef inline double loss_slope(Loss loss, double z, double y) noexcept nogil:
+    if loss.kind == SQUARED:
+        return z - y
+    if loss.kind == LOG:
+        # sigmoid(z) - y, arranged to keep its digits when sigmoid(z) is nearly 1.
+        return (1 - y) - sigmoid_tail(z) if z > 0 else sigmoid_tail(z) - y
+    return uphill(loss, z, y) * ramp_slope(loss, excess(loss, z, y))
+
+
+cdef inline double loss_curvature(Loss loss, double z, double y) noexcept nogil:
+    if loss.kind == SQUARED:
+        return 1
+    if loss.kind == LOG:
+        return sigmoid_tail(z) * (1 - sigmoid_tail(z))
+    return 1 / loss.smoothing if 0 < excess(loss, z, y) < loss.limit * loss.smoothing else 0.0
+
+
+cdef inline double sigmoid_tail(double z) noexcept nogil:
+    """sigmoid(-|z|), the lesser of the two probabilities."""
+    cdef double odds = exp_negative(-fabs(z))
+    return odds / (1 + odds)
+
+
+cdef inline double uphill(Loss loss, double z, double y) noexcept nogil:
+    """The direction of z, 1 or -1, in which a ramp's excess grows."""
+    if loss.kind == MARGIN:
+        return 1 - 2 * y
+    return 1.0 if z > y else -1.0
+
+
+cdef inline double excess(Loss loss, double z, double y) noexcept nogil:
+    if loss.kind == MARGIN:
+        return loss.margin + uphill(loss, z, y) * z
+    return fabs(z - y) - loss.margin
+
+
+cdef inline double ramp_slope(Loss loss, double over) noexcept nogil:
+    # A margin met exactly still pushes, or a perceptron would never leave zero.
+    cdef bint pushes = over >= 0 if loss.kind == MARGIN else over > 0
+    cdef double slope = over / loss.smoothing
+    slope = slope if slope < loss.limit else loss.limit
+    return slope if pushes else 0.0
+
+
+cdef void apply_loss(
+    Loss loss, double* z, const double* y, double* values, Py_ssize_t count
+) noexcept nogil:
+    """Write the loss of each prediction to `values`, and replace it by its slope."""
+    if loss.kind == SQUARED:
+        apply_kind(SQUARED, loss, z, y, values, count)
+    elif loss.kind == LOG:
+        apply_kind(LOG, loss, z, y, values, count)
+    elif loss.kind == MARGIN:
+        apply_kind(MARGIN, loss, z, y, values, count)
+    else:
+        apply_kind(RESIDUAL, loss, z, y, values, count)
+
+
+cdef inline void apply_kind(
+    LossKind kind, Loss loss, double* z, const double* y, double* values, Py_ssize_t count
+) noexcept nogil:
+    cdef Py_ssize_t i
+    cdef double value, slope
+    loss.kind = kind  # a constant here, so the loop has no branch and vectorises
+    for i in range(count):
+        value, slope = loss_value(loss, z[i], y[i]), loss_slope(loss, z[i], y[i])
+        values[i], z[i] = value, slope
+
+
+cdef void apply_softmax(
+    double* z, Py_ssize_t n_classes, Py_ssize_t stride, const double* y, double* values,
+    double* scratch, Py_ssize_t count,
+) noexcept nogil:
+    """As `apply_loss`, with the predictions for class k at `z + k * stride`."""
+    cdef double* top = scratch
+    cdef double* others = scratch + stride  # the sum of exp(z - top) over the wrong classes
+    cdef double* line
+    cdef double odds, label
+    cdef Py_ssize_t i, k
+    copy(top, z, count)
+    for k in range(1, n_classes):
+        line = z + k * stride
+        for i in range(count):
+            top[i] = line[i] if line[i] > top[i] else top[i]
+    for i in range(count):
+        values[i] = top[i] - z[<Py_ssize_t>y[i] * stride + i]
+    clear(others, count)
+    for k in range(n_classes):
+        line, label = z + k * stride, k
+        for i in range(count):
+            odds = exp_negative(line[i] - top[i])
+            line[i] = odds
+            others[i] += 0.0 if y[i] == label else odds
+    for i in range(count):
+        line = z + <Py_ssize_t>y[i] * stride
+        values[i] += log1p(others[i] + (line[i] - 1))
+        top[i] = 1 / (others[i] + line[i])
+        line[i] = -others[i]
+    for k in range(n_classes):
+        multiply(z + k * stride, top, count)
+
+
+def curvatures(loss, double[::1] z, const double[::1] y):
+    """Replace each prediction by the loss's curvature there."""
+    cdef Loss definition = as_loss(loss)
+    cdef Py_ssize_t i
+    with nogil:
+        for i in range(z.shape[0]):
+            z[i] = loss_curvature(definition, z[i], y[i])

@@ -1,0 +1,77 @@
+# Weighted sums of each column and of its squares, for means and variances.
+
+
+@cython.final
+cdef class MomentSweep(Sweep):
+    cdef Py_ssize_t stride  # the sums are three vectors: weights, values, squares
+
+    def __init__(self, Table table, int n_threads):
+        Sweep.__init__(self, table, n_threads)
+        if self.blocking.layout != SPARSE:
+            self.blocking.rows_in_place = 0  # packed values can be squared where they lie
+        self.stride = padded(self.X.n_columns + 1)
+        self.allocate(3 * self.stride, self.blocking.block_rows, 2)
+
+    cdef void visit(self, Block* block, double* sums, double* weights) noexcept nogil:
+        cdef Py_ssize_t i, size
+        for i in range(block.n_rows):
+            weights[i] = 1 if self.table.weights == NULL else self.table.weights[block.start + i]
+        if block.layout == SPARSE:
+            self.visit_sparse(block, sums, weights)
+            return
+        size = block.lines.count * block.lines.stride // sizeof(double)
+        sums[self.X.n_columns] += total(weights, block.n_rows)
+        accumulate_block(block, Vectors(weights, 1, 0), Vectors(sums + self.stride, 1, 0))
+        multiply(block.scratch, block.scratch, size)
+        accumulate_block(block, Vectors(weights, 1, 0), Vectors(sums + 2 * self.stride, 1, 0))
+
+    cdef void visit_sparse(self, Block* block, double* sums, const double* weights) noexcept nogil:
+        cdef Py_ssize_t i, k, stride = self.stride
+        cdef double* column
+        cdef double weight, value
+        cdef Row row
+        for i in range(block.n_rows):
+            row, weight = fetch(self.X, block.start + i, block.scratch), weights[i]
+            # Added in the same order as a full column's weights, so that the two are equal.
+            sums[self.X.n_columns] += weight
+            for k in range(row.count):
+                column, value = sums + row.columns[k], row.values[k]
+                column[0] += weight
+                column[stride] += weight * value
+                column[2 * stride] += weight * value * value
+
+
+def column_sums(Table table, int n_threads):
+    """Return the total weight, and for each column the weight of the zeros that it does not store,
+    and the weighted sums of its stored values and of their squares.
+    """
+    cdef MomentSweep sweep = MomentSweep(table, n_threads)
+    cdef Py_ssize_t j, n = table.X.n_columns
+    cdef double[:, ::1] sums = np.zeros((3, n))
+    with nogil:
+        sweep.run()
+        for j in range(n):
+            if table.X.indptr != NULL:
+                sums[0, j] = sweep.sums[n] - sweep.sums[j]
+            sums[1, j] = sweep.sums[sweep.stride + j]
+            sums[2, j] = sweep.sums[2 * sweep.stride + j]
+    return sweep.sums[n], sums.base
+
+
+def largest_row_norm(Table table):
+    """The largest weight * (|row|**2 + 1), which limits the rate of a sample update."""
+    cdef Workspace memory = Workspace()
+    cdef double* staging = memory.zeros(staging_size(&table.X))
+    cdef const double* offset = table.offset
+    cdef double base = 1 + (dot(offset, offset, table.X.n_columns) if offset != NULL else 0)
+    cdef double norm, largest = 0
+    cdef Py_ssize_t i
+    cdef Row row
+    with nogil:
+        for i in range(table.X.n_rows):
+            row = fetch(&table.X, i, staging)
+            norm = base + dot(row.values, row.values, row.count)
+            if offset != NULL:
+                norm -= 2 * row_dot(row, offset)
+            largest = max(largest, norm * (1 if table.weights == NULL else table.weights[i]))
+    return largest

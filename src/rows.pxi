@@ -1,0 +1,105 @@
+# One row at a time, dense or sparse. Whatever the data's types, a fetched row has float64
+# values and int32 columns, so the loops that use rows are written and compiled once.
+
+ctypedef struct Row:
+    const double* values
+    const int32_t* columns  # NULL for a dense row
+    Py_ssize_t count
+
+
+cdef Py_ssize_t staging_size(const Matrix* X) noexcept nogil:
+    """The number of doubles that `fetch` may write."""
+    cdef Py_ssize_t i, longest = 0
+    if X.indptr == NULL:
+        return padded(X.n_columns)
+    if X.single or X.wide or X.shift != NULL or X.scale != NULL:
+        for i in range(X.n_rows):
+            longest = max(longest, row_start(X, i + 1) - row_start(X, i))
+    return padded(2 * longest)
+
+
+cdef inline Row fetch(const Matrix* X, Py_ssize_t i, double* staging) noexcept nogil:
+    """Row i, shifted and scaled: in place if it can be, else in `staging`."""
+    cdef Row row
+    cdef Py_ssize_t start, stride
+    if X.indptr == NULL:
+        row = Row(<const double*>(X.values + i * X.row_stride), NULL, X.n_columns)
+        stride = X.column_stride
+    else:
+        start, stride = row_start(X, i), item_size(X)
+        row.values = <const double*>(X.values + start * stride)
+        row.count = row_start(X, i + 1) - start
+        if X.wide:
+            row.columns = narrow(<const int64_t*>X.indices + start, row.count, staging + row.count)
+        else:
+            row.columns = <const int32_t*>X.indices + start
+    if X.single or stride != 8 or X.shift != NULL or X.scale != NULL:
+        stage(X, row, stride, staging)
+        row.values = staging
+    return row
+
+
+cdef void stage(const Matrix* X, Row row, Py_ssize_t stride, double* staging) noexcept nogil:
+    cdef Py_ssize_t k
+    if row.columns == NULL:
+        read_values(staging, X, <const char*>row.values, stride, row.count, X.shift, 1)
+        if X.scale != NULL:
+            multiply(staging, X.scale, row.count)
+        return
+    read_values(staging, X, <const char*>row.values, stride, row.count, NULL, 0)
+    if X.shift != NULL:
+        for k in range(row.count):
+            staging[k] -= X.shift[row.columns[k]]
+    if X.scale != NULL:
+        for k in range(row.count):
+            staging[k] *= X.scale[row.columns[k]]
+
+
+cdef const int32_t* narrow(const int64_t* columns, Py_ssize_t count, void* target) noexcept nogil:
+    cdef Py_ssize_t k
+    for k in range(count):
+        (<int32_t*>target)[k] = <int32_t>columns[k]
+    return <const int32_t*>target
+
+
+cdef inline double row_dot(Row row, const double* w) noexcept nogil:
+    cdef double even = 0, odd = 0
+    cdef Py_ssize_t k
+    if row.columns == NULL:
+        return dot(row.values, w, row.count)
+    for k in range(row.count // 2):
+        even += row.values[2 * k] * w[row.columns[2 * k]]
+        odd += row.values[2 * k + 1] * w[row.columns[2 * k + 1]]
+    if row.count % 2:
+        even += row.values[row.count - 1] * w[row.columns[row.count - 1]]
+    return even + odd
+
+
+cdef inline void row_add(double* w, double factor, Row row) noexcept nogil:
+    """w += factor * row"""
+    cdef Py_ssize_t k
+    if row.columns == NULL:
+        add_multiple(w, factor, row.values, row.count)
+    else:
+        for k in range(row.count):
+            w[row.columns[k]] += factor * row.values[k]
+
+
+cdef inline void prefetch_row(const Matrix* X, Py_ssize_t i) noexcept nogil:
+    cdef Py_ssize_t start, count, index_size = 8 if X.wide else 4
+    if X.indptr == NULL:
+        prefetch_span(X.values + i * X.row_stride, X.n_columns * item_size(X))
+    else:
+        start = row_start(X, i)
+        count = row_start(X, i + 1) - start
+        prefetch_span(X.values + start * item_size(X), count * item_size(X))
+        prefetch_span(<const char*>X.indices + start * index_size, count * index_size)
+
+
+cdef inline void prefetch_span(const char* start, Py_ssize_t size) noexcept nogil:
+    cdef Py_ssize_t offset = 0
+    size = min(size, 2048)  # further on, the processor has seen the pattern
+    while offset < size:
+        prefetch(start, offset)
+        offset += CACHE_LINE
+    prefetch(start, size - 1)

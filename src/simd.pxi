@@ -1,0 +1,87 @@
+# Vector registers. Cython takes a `vec` for a double; in C, + - * act on all of its lanes.
+
+cdef extern from "shims.h" nogil:
+    enum: LANES
+    ctypedef double vec
+    vec splat(double x)
+    vec widen(const float* x)
+    double sum_lanes(vec x)
+    void prefetch(const void* address, Py_ssize_t offset)
+
+cdef enum:
+    CACHE_LINE = 64
+
+ctypedef fused real:
+    float
+    double
+
+
+cdef inline vec load(const real* x) noexcept nogil:
+    if real is float:
+        return widen(x)
+    else:
+        return (<const vec*>x)[0]
+
+
+cdef inline void store(double* x, vec value) noexcept nogil:
+    (<vec*>x)[0] = value
+
+
+cdef inline Py_ssize_t round_up(Py_ssize_t count, Py_ssize_t multiple) noexcept nogil:
+    return (count + multiple - 1) // multiple * multiple
+
+
+cdef inline void clear(double* x, Py_ssize_t count) noexcept nogil:
+    memset(x, 0, count * sizeof(double))
+
+
+cdef inline void copy(double* target, const double* source, Py_ssize_t count) noexcept nogil:
+    memcpy(target, source, count * sizeof(double))
+
+
+cdef inline void multiply(double* x, const double* factors, Py_ssize_t count) noexcept nogil:
+    cdef Py_ssize_t i
+    for i in range(count):
+        x[i] *= factors[i]
+
+
+cdef inline double total(const double* x, Py_ssize_t count) noexcept nogil:
+    cdef vec sums = splat(0)
+    cdef double rest = 0
+    cdef Py_ssize_t i, whole = count // LANES
+    for i in range(whole):
+        sums += load(x + i * LANES)
+    for i in range(whole * LANES, count):
+        rest += x[i]
+    return sum_lanes(sums) + rest
+
+
+cdef inline double dot(const double* x, const double* y, Py_ssize_t count) noexcept nogil:
+    # Two sums, so that each addition need not wait for the last.
+    cdef vec even = splat(0), odd = splat(0)
+    cdef double rest = 0
+    cdef Py_ssize_t i = 0
+    while i + 2 * LANES <= count:
+        even += load(x + i) * load(y + i)
+        odd += load(x + i + LANES) * load(y + i + LANES)
+        i += 2 * LANES
+    if i + LANES <= count:
+        even += load(x + i) * load(y + i)
+        i += LANES
+    while i < count:
+        rest += x[i] * y[i]
+        i += 1
+    return sum_lanes(even + odd) + rest
+
+
+cdef inline void add_multiple(
+    double* y, double factor, const double* x, Py_ssize_t count
+) noexcept nogil:
+    """y += factor * x"""
+    cdef Py_ssize_t i = 0
+    while i + LANES <= count:
+        store(y + i, load(y + i) + factor * load(x + i))
+        i += LANES
+    while i < count:
+        y[i] += factor * x[i]
+        i += 1

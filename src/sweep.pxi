@@ -1,0 +1,106 @@
+# One pass over a table, block by block, on several threads.
+#
+# Rows are cut into chunks that depend on the shape alone. Each chunk has sums of its own, and
+# they are added in order, so the number of threads cannot change a bit of the result.
+
+cdef enum:
+    MAX_CHUNKS = 64
+    MIN_CHUNK_WORK = 12000  # multiplications: a few times the cost of waking a thread
+    WORK_PER_ROW = 16  # of a loss, in multiplications
+
+
+cdef class Sweep(Workspace):
+    cdef Table table
+    cdef const Matrix* X
+    cdef Blocking blocking
+    cdef Py_ssize_t n_chunks
+    cdef int n_threads
+    cdef double* sums  # `sums_size` for each chunk; after `run`, the first holds the totals
+    cdef Py_ssize_t sums_size
+    cdef double* scratch  # for each thread, `work_size` for `visit` and then the block's own
+    cdef Py_ssize_t work_size
+    cdef Py_ssize_t thread_size
+
+    def __init__(self, Table table, int n_threads):
+        self.table, self.X, self.n_threads = table, &table.X, n_threads
+        self.blocking = choose_blocking(self.X)
+
+    cdef allocate(self, Py_ssize_t sums_size, Py_ssize_t work_size, double work_per_entry):
+        cdef double work = work_per_entry * (self.X.n_entries + WORK_PER_ROW * self.X.n_rows)
+        # Sums of their own must stay small beside the data, in time and in memory.
+        cdef double most = min(
+            work / max(MIN_CHUNK_WORK, 4 * sums_size),
+            max(2, self.X.n_entries // (8 * sums_size + 1)),
+            self.X.n_rows // 16,
+            MAX_CHUNKS,
+        )
+        self.n_chunks = 1
+        while 2 * self.n_chunks <= most:
+            self.n_chunks *= 2
+        self.n_threads = min(self.n_threads, self.n_chunks)
+        self.sums_size, self.work_size = padded(sums_size), padded(work_size)
+        self.thread_size = self.work_size + padded(scratch_size(self.X, self.blocking))
+        self.sums = self.zeros(self.n_chunks * self.sums_size)
+        self.scratch = self.zeros(self.n_threads * self.thread_size)
+
+    cdef void visit(self, Block* block, double* sums, double* work) noexcept nogil:
+        """What each kind of sweep does with a block."""
+
+    cdef void run(self) noexcept nogil:
+        cdef Py_ssize_t chunk
+        run_tasks(sweep_chunk, <void*>self, self.n_chunks, self.n_threads)
+        for chunk in range(1, self.n_chunks):
+            add_multiple(self.sums, 1, self.sums + chunk * self.sums_size, self.sums_size)
+
+    cdef void run_chunk(self, Py_ssize_t chunk, int thread) noexcept nogil:
+        cdef Py_ssize_t start = self.chunk_start(chunk), stop = self.chunk_start(chunk + 1)
+        cdef double* sums = self.sums + chunk * self.sums_size
+        cdef double* work = self.scratch + thread * self.thread_size
+        cdef Block block
+        clear(sums, self.sums_size)
+        while start < stop:
+            block = load_block(self.X, self.blocking, start, stop, work + self.work_size)
+            self.visit(&block, sums, work)
+            start += block.n_rows
+
+    cdef Py_ssize_t chunk_start(self, Py_ssize_t chunk) noexcept nogil:
+        return min(padded(self.X.n_rows * chunk // self.n_chunks), self.X.n_rows)
+
+
+cdef void sweep_chunk(void* sweep, Py_ssize_t chunk, int thread) noexcept nogil:
+    (<Sweep>sweep).run_chunk(chunk, thread)
+
+
+cdef class ModelSweep(Sweep):
+    """A sweep that starts each block with a linear model's predictions."""
+
+    cdef Vectors w
+    cdef double* intercepts
+    cdef Py_ssize_t z_stride
+
+    def __init__(self, Table table, Py_ssize_t n_outputs, int n_threads):
+        Sweep.__init__(self, table, n_threads)
+        cdef Py_ssize_t stride = padded(self.X.n_columns)
+        self.w = Vectors(self.zeros(n_outputs * (stride + 1)), n_outputs, stride)
+        self.intercepts = self.w.first + n_outputs * stride
+        self.z_stride = column_pitch(min(self.blocking.block_rows, self.X.n_rows))
+
+    cdef void set_model(self, const double* theta) noexcept nogil:
+        cdef Py_ssize_t k, n = self.X.n_columns
+        for k in range(self.w.count):
+            copy(self.w.first + k * self.w.stride, theta, n)
+            self.intercepts[k] = theta[n]
+            if self.table.offset != NULL:
+                self.intercepts[k] -= dot(self.table.offset, theta, n)
+            theta += n + 1
+
+    cdef Vectors predict(self, const Block* block, double* work) noexcept nogil:
+        cdef Vectors z = Vectors(work, self.w.count, self.z_stride)
+        cdef Py_ssize_t i, k
+        cdef vec intercept
+        for k in range(z.count):
+            intercept = splat(self.intercepts[k])
+            for i in range((block.n_rows + LANES - 1) // LANES):
+                store(work + k * z.stride + i * LANES, intercept)
+        predict_block(block, self.w, z)
+        return z
