@@ -1,0 +1,131 @@
+"""Data is a sequence of blocks. A pass is a function of one block, run on each."""
+
+from __future__ import annotations
+
+import operator
+from collections.abc import Callable, Iterable, Iterator
+from functools import reduce
+from typing import Any, NamedTuple, TypeVar
+
+import numpy as np
+
+from gdfast import _kernels
+from gdfast._types import Array
+
+T = TypeVar("T")
+
+# Multiplications in one kernel call. Python sees Ctrl-C only between calls.
+MAX_CALL_WORK = 1e9
+
+
+class Frame(NamedTuple):
+    """Coordinates in which the kernels see a row: (x - shift) * scale - offset.
+
+    The shift and scale apply to each stored value as it is read. The offset is algebra on the
+    sums: it is free, and reaches a sparse row's zeros, but loses digits if it is large.
+    """
+
+    shift: Array | None = None
+    scale: Array | None = None
+    offset: Array | None = None
+
+
+RAW = Frame()
+
+
+class Data:
+    """What solvers know about their rows."""
+
+    n_rows: int
+    n_features: int
+    n_targets: int  # columns of y
+    n_entries: int  # stored values of X
+    total_weight: float
+    is_sparse: bool
+    is_flat: bool  # X came as one column of shape (rows,)
+    n_threads: int
+    pass_overhead = 0.0  # the fixed cost of any pass, in multiplications
+
+    def map(self, function: Callable[..., T], *args: Any) -> list[T]:
+        """`function(block, *args)` for each block, in order."""
+        raise NotImplementedError
+
+    def sum(self, function: Callable[..., T], *args: Any) -> T:
+        """The results of `map`, added in order. Tuples are added entry by entry."""
+        return add_up(self.map(function, *args))
+
+    def carry(self, function: Callable[[Block, T], T], state: T, seed: int | None) -> T:
+        """Hand a state from block to block: in stored order, or in one drawn from `seed`."""
+        raise NotImplementedError
+
+    def transform(self, function: Callable[..., Block], *args: Any) -> Data:
+        """The data whose blocks are `function(block, *args)`: the same rows, relabelled, say."""
+        raise NotImplementedError
+
+
+class Block(Data):
+    """Rows in this process's memory: a float array or a CSR matrix, with targets and weights."""
+
+    def __init__(
+        self,
+        X: Any,
+        targets: Array | None,
+        weights: Array | None,
+        n_threads: int | None = None,
+        is_flat: bool = False,
+        first_row: int = 0,
+    ) -> None:
+        self.X, self.targets, self.weights = X, targets, weights
+        self.n_rows, self.n_features = X.shape
+        self.n_targets = 0 if targets is None else len(targets)
+        self.is_sparse = not isinstance(X, np.ndarray)
+        self.n_entries = int(X.indptr[-1]) if self.is_sparse else X.size
+        self.total_weight = float(self.n_rows if weights is None else weights.sum())
+        self.n_threads = _kernels.thread_count(n_threads)
+        self.is_flat, self.first_row = is_flat, first_row
+
+    def map(self, function: Callable[..., T], *args: Any) -> list[T]:
+        return [function(self, *args)]
+
+    def sum(self, function: Callable[..., T], *args: Any) -> T:
+        return function(self, *args)
+
+    def carry(self, function: Callable[[Block, T], T], state: T, seed: int | None) -> T:
+        return function(self, state)
+
+    def transform(self, function: Callable[..., Block], *args: Any) -> Data:
+        return function(self, *args)
+
+    def table(self, frame: Frame = RAW) -> Any:
+        """The kernels' view of these rows."""
+        return _kernels.active.Table(self.X, self.targets, self.weights, *frame)
+
+    def rows(self, which: slice) -> Block:
+        """Some of the rows. Dense ones are a view."""
+        return Block(
+            self.X[which],
+            None if self.targets is None else np.ascontiguousarray(self.targets[:, which]),
+            None if self.weights is None else np.ascontiguousarray(self.weights[which]),
+            self.n_threads,
+            self.is_flat,
+            self.first_row + (which.start or 0),
+        )
+
+    def pieces(self, work_per_entry: float) -> Iterator[Block]:
+        """These rows in runs short enough for one kernel call each."""
+        work = work_per_entry * self.n_entries
+        if work <= MAX_CALL_WORK:
+            yield self
+            return
+        step = max(1, int(self.n_rows * MAX_CALL_WORK / work))
+        for start in range(0, self.n_rows, step):
+            yield self.rows(slice(start, start + step))
+
+
+def add_up(terms: Iterable[T]) -> T:
+    """The sum of numbers, of arrays, or of tuples of them."""
+    return reduce(_add, terms)
+
+
+def _add(left: Any, right: Any) -> Any:
+    return tuple(map(operator.add, left, right)) if isinstance(left, tuple) else left + right

@@ -1,0 +1,95 @@
+"""Means and variances of columns, and the frames that centre and scale with them."""
+
+from __future__ import annotations
+
+from functools import reduce
+from typing import NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+
+from gdfast import _kernels
+from gdfast._data.base import Block, Data, Frame
+from gdfast._types import Array
+
+# A mean this many deviations from zero costs two digits as an offset; past it, we shift on read.
+MAX_OFFSET = 100
+
+
+class Moments(NamedTuple):
+    """Weighted statistics of each column."""
+
+    weight: float
+    mean: Array
+    variance: Array
+    full: NDArray[np.bool_]  # every row that has weight stores a value there
+
+    def merge(self, other: Moments) -> Moments:
+        """The statistics of both sets of rows together (Chan, Golub and LeVeque)."""
+        if not (self.weight and other.weight):
+            return self if self.weight else other
+        weight = self.weight + other.weight
+        share, gap = other.weight / weight, other.mean - self.mean
+        variance = (1 - share) * (self.variance + share * gap**2) + share * other.variance
+        return Moments(weight, self.mean + share * gap, variance, self.full & other.full)
+
+    def about(self, centred: bool) -> tuple[Array, Array]:
+        """A centre for each column, its mean or else zero, and the mean square around that."""
+        if centred:
+            return self.mean, self.variance
+        return np.zeros_like(self.mean), self.variance + self.mean**2
+
+    def frame(self, centre: Array, scale: Array | None = None, *, exact: bool = False) -> Frame:
+        """The frame (x - centre) * scale. Unless `exact`, it may trade two digits for speed."""
+        if not centre.any():
+            return Frame(scale=scale)
+        shifted = self.full
+        if not exact and not (shifted & (centre**2 > MAX_OFFSET**2 * self.variance)).any():
+            shifted = np.zeros_like(shifted)
+        offset = np.where(shifted, 0.0, centre if scale is None else centre * scale)
+        return Frame(
+            np.where(shifted, centre, 0.0) if shifted.any() else None,
+            scale,
+            offset if offset.any() else None,
+        )
+
+
+def deviation(mean_square: Array) -> Array:
+    """The root of a mean square, with 1 for a column that does not vary."""
+    return np.where(mean_square > 0, np.sqrt(mean_square), 1.0)
+
+
+def feature_moments(data: Data) -> Moments:
+    return reduce(Moments.merge, data.map(block_moments))
+
+
+def target_moments(data: Data) -> Moments:
+    return reduce(Moments.merge, data.map(_target_moments))
+
+
+def block_moments(block: Block) -> Moments:
+    n = block.n_features
+    if not block.total_weight:
+        return Moments(0.0, np.zeros(n), np.zeros(n), np.ones(n, bool))
+    # Sums are taken around one of the rows, so timestamps keep their digits and the variance of
+    # a constant column is exactly zero.
+    pivot = _row(block, 0 if block.weights is None else int(block.weights.argmax()))
+    weight, sums = _kernels.active.column_sums(block.table(Frame(pivot)), block.n_threads)
+    zeros, first, second = sums / weight
+    with np.errstate(all="ignore"):  # bad values are reported by whoever finds them in the result
+        first -= zeros * pivot
+        variance = np.maximum(second + zeros * pivot**2 - first**2, 0)
+        return Moments(weight, pivot + first, variance, zeros == 0)
+
+
+def _target_moments(block: Block) -> Moments:
+    assert block.targets is not None
+    return block_moments(Block(block.targets.T, None, block.weights, block.n_threads))
+
+
+def _row(block: Block, index: int) -> Array:
+    if not block.is_sparse:
+        return np.array(block.X[index], np.float64)
+    row, entries = np.zeros(block.n_features), slice(*block.X.indptr[index : index + 2])
+    row[block.X.indices[entries]] = block.X.data[entries]
+    return row

@@ -1,0 +1,165 @@
+"""The one loop that runs any solver: history, stopping, callback, progress and Ctrl-C."""
+
+from __future__ import annotations
+
+import os
+from collections.abc import Callable
+from typing import Any, NamedTuple, TypeVar
+
+import numpy as np
+
+from gdfast._errors import DivergenceError, warn
+from gdfast._fit import Status
+from gdfast._inputs import settings
+from gdfast._progress import Progress
+from gdfast._types import Array
+
+T = TypeVar("T")
+
+
+class Solver:
+    """How parameters move. The driver knows nothing more about the mathematics."""
+
+    unit = "iteration"
+    cap = 10_000  # of a run with no count
+    initial_cost: float
+    status: Status | None = None  # set by a solver that has finished; "diverged" is an overflow
+
+    def advance(self, limit: int) -> Array:
+        """Take at least one and at most `limit` iterations, and return their history.
+
+        It may take none only if it sets `status`. No kernel call may keep Ctrl-C waiting.
+        """
+        raise NotImplementedError
+
+    def point(self) -> Array:
+        """The current parameters, in the caller's units."""
+        raise NotImplementedError
+
+    def cost(self) -> float:
+        """The cost at `point`."""
+        raise NotImplementedError
+
+    def is_unstable(self) -> bool:
+        """Whether the run, though still finite, is growing or oscillating."""
+        return False
+
+    def advice(self) -> str:
+        """What to change if the run has diverged."""
+        return "Lower alpha."
+
+
+class Run(NamedTuple):
+    """A run so far, before a front end gives it its own shape."""
+
+    point: Array
+    cost: float
+    initial_cost: float
+    history: Array
+    status: Status
+    path: Array | None
+
+
+class Watch:
+    """The ways to follow a run."""
+
+    def __init__(
+        self,
+        callback: Callable[[Any], object] | None = None,
+        progress: bool | None = None,
+        record_path: bool = False,
+    ) -> None:
+        if callback is not None and not callable(callback):
+            raise TypeError(f"callback must be a function or None, got {callback!r}")
+        self.callback = callback
+        self.progress = None if progress is None else settings.flag(progress, "progress")
+        self.record_path = settings.flag(record_path, "record_path")
+
+    def check_memory(self, count: int | None, point_size: int, may_stop: bool) -> None:
+        """Refuse a count whose records could never be held."""
+        if count is None or count < 2**16 or (not self.record_path and (may_stop or self.callback)):
+            return
+        size = 8 * count * (1 + point_size * self.record_path)
+        memory = os.sysconf("SC_PAGE_SIZE") * os.sysconf("SC_PHYS_PAGES")
+        if size > memory:
+            raise ValueError(
+                f"{'record_path' if self.record_path else 'the history'} over {count:,} steps "
+                f"needs {size / 1e9:,.0f} GB of memory, and this machine has {memory / 1e9:.0f} GB"
+            )
+
+
+def drive(
+    solver: Solver,
+    count: int | None,
+    watch: Watch,
+    present: Callable[[Run], T],
+    report: Callable[[str], None] = warn,
+) -> T:
+    """Run `count` iterations, or to the solver's end. `present` shapes what the caller sees,
+    and `report` is told of an end away from a minimum.
+    """
+    history, path = _Log(), _Log() if watch.record_path else None
+    limit = solver.cap if count is None else count
+    one_by_one = watch.record_path or watch.callback is not None
+
+    def so_far(status: Status) -> T:
+        points = path and path.view()
+        run = Run(
+            solver.point(), solver.cost(), solver.initial_cost, history.view(), status, points
+        )
+        return present(run)
+
+    if path:
+        path.extend(solver.point()[None])
+    stopped = False
+    with Progress(watch.progress, count, solver.unit) as progress:
+        while solver.status is None and history.length < limit and not stopped:
+            costs = solver.advance(1 if one_by_one else limit - history.length)
+            if not len(costs):
+                continue
+            history.extend(costs)
+            progress.update(costs)
+            if path:
+                path.extend(solver.point()[None])
+            if watch.callback is not None:
+                answer = watch.callback(so_far(solver.status or "max_iter"))
+                stopped = answer is True or answer is np.True_
+
+    steps = f"{history.length:,} {solver.unit}{'s' * (history.length != 1)}"
+    if solver.status == "diverged":
+        message = f"the cost overflowed after {steps}. {solver.advice()}"
+        raise DivergenceError(message, so_far("diverged"))
+    status: Status = solver.status or ("stopped" if stopped else "max_iter")
+    if status != "stopped" and history.length and solver.is_unstable():
+        status = "diverged"
+        report(f"the run diverged: its cost grows or oscillates after {steps}. {solver.advice()}")
+    elif status == "no_minimum":
+        report(
+            "the classes are separable, so no finite minimum exists: the cost falls for ever as "
+            f"the weights grow. Stopped after {steps}; a penalty gives a minimum."
+        )
+    elif status == "max_iter" and (count is None or solver.status):
+        report(f"the run did not converge in {steps}")
+    return so_far(status)
+
+
+class _Log:
+    """An array that grows at its end in amortised constant time."""
+
+    def __init__(self) -> None:
+        self.entries, self.length = np.empty(0), 0
+
+    def extend(self, new: Array) -> None:
+        end = self.length + len(new)
+        if not self.length:
+            self.entries = new.copy()
+        else:
+            if end > len(self.entries):
+                grown = np.empty((max(end, 2 * self.length), *new.shape[1:]))
+                grown[: self.length] = self.view()
+                self.entries = grown
+            self.entries[self.length : end] = new
+        self.length = end
+
+    def view(self) -> Array:
+        return self.entries[: self.length]

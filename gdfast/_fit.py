@@ -1,0 +1,86 @@
+"""What a run returns."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+from typing import TYPE_CHECKING, Any, Literal
+
+from gdfast._types import Array
+
+if TYPE_CHECKING:
+    from matplotlib.axes import Axes
+
+Status = Literal["converged", "max_iter", "diverged", "no_minimum", "stopped"]
+
+FORMAT_VERSION = 1
+
+
+def stamp(state: dict[str, Any]) -> dict[str, Any]:
+    """An object's attributes as they are pickled: with the format's version."""
+    return {**state, "format_version": FORMAT_VERSION}
+
+
+def unstamp(state: dict[str, Any]) -> dict[str, Any]:
+    """The attributes in a pickle, which must not come from a later format."""
+    state = dict(state)
+    version = state.pop("format_version")
+    if version > FORMAT_VERSION:
+        raise ValueError(
+            f"this pickle has format version {version}, and this gdfast reads up to "
+            f"{FORMAT_VERSION}; upgrade gdfast to open it"
+        )
+    return state
+
+
+@dataclass(eq=False)
+class Path:
+    """The start of a run, then the point after each iteration or epoch."""
+
+    w: Array
+    b: Array
+
+
+@dataclass(eq=False, repr=False)
+class Fit:
+    """The result of a run. It unpacks as `w, b = fit`.
+
+    Attributes
+    ----------
+    w, b : the parameters, in the units of the data.
+    cost, initial_cost : the cost there, and at the start.
+    history : the cost after each iteration, or the mean cost met during each epoch.
+    n_iter : the number of iterations or epochs.
+    status : "converged", "max_iter", "diverged", "no_minimum" or "stopped".
+    path : with `record_path`, every point visited.
+    """
+
+    w: Any
+    b: Any
+    cost: float
+    initial_cost: float
+    history: Array
+    n_iter: int
+    status: Status
+    path: Path | None = None
+
+    def __iter__(self) -> Iterator[Any]:
+        return iter((self.w, self.b))
+
+    def __repr__(self) -> str:
+        return (
+            f"Fit(w={self.w!r}, b={self.b!r}, cost={self.cost:.6g}, n_iter={self.n_iter}, "
+            f"status={self.status!r})"
+        )
+
+    def plot(self, ax: Axes | None = None) -> Axes:
+        """Draw the cost against iterations."""
+        from gdfast import plot
+
+        return plot.cost(self, ax=ax)
+
+    def __getstate__(self) -> dict[str, Any]:
+        return stamp({**vars(self), "path": self.path and vars(self.path)})
+
+    def __setstate__(self, state: dict[str, Any]) -> None:
+        vars(self).update(unstamp(state), path=state["path"] and Path(**state["path"]))

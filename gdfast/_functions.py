@@ -1,0 +1,125 @@
+"""What `gdfast.linear` and `gdfast.logistic` do, for any loss."""
+
+import math
+from collections.abc import Callable
+from typing import Any
+
+from gdfast._data import Block, Data, passes
+from gdfast._driver import Run, Watch, drive
+from gdfast._fit import Fit, Path
+from gdfast._inputs import parameters, read, read_features, settings
+from gdfast._inputs.data import check_finite
+from gdfast._losses import Loss
+from gdfast._order import ORDERS
+from gdfast._problem import Penalty, Problem
+from gdfast._solvers.choice import choose_solver
+from gdfast._solvers.stochastic import Sampling
+from gdfast._types import Array, DataLike, Schedule
+
+
+def compute_cost(
+    loss: Loss,
+    X: DataLike,
+    y: DataLike,
+    w: DataLike,
+    b: DataLike,
+    lambda_: float,
+    sample_weight: DataLike,
+) -> float:
+    problem = _problem(loss, X, y, lambda_, sample_weight)
+    cost = problem.cost(parameters.join(w, b, problem.data))
+    if not math.isfinite(cost):
+        check_finite(problem.data)
+    return cost
+
+
+def compute_gradient(
+    loss: Loss,
+    X: DataLike,
+    y: DataLike,
+    w: DataLike,
+    b: DataLike,
+    lambda_: float,
+    sample_weight: DataLike,
+) -> tuple[Any, Any]:
+    problem = _problem(loss, X, y, lambda_, sample_weight)
+    cost, gradient = problem.cost_and_gradient(parameters.join(w, b, problem.data))
+    if not math.isfinite(cost):
+        check_finite(problem.data)
+    return parameters.split(gradient, problem.data)
+
+
+def predict(link: int, X: DataLike, w: DataLike, b: DataLike) -> Array:
+    data = read_features(X)
+    assert isinstance(data, Block)
+    return predict_block(data, parameters.join(w, b, data), link)
+
+
+def predict_block(block: Block, theta: Array, link: int) -> Array:
+    """Predictions in the caller's shape: (rows,) or (rows, outputs)."""
+    predictions, all_finite = passes.predictions(block, theta, link)
+    if not all_finite:
+        check_finite(block)
+    return predictions[0] if len(theta) == 1 else predictions.T
+
+
+def sampling(batch_size: int, order: str | None, seed: int) -> Sampling:
+    return Sampling(
+        None if order is None else settings.choice(order, "order", ORDERS),
+        settings.count(seed, "seed"),
+        settings.count(batch_size, "batch_size", 1),
+    )
+
+
+def descend(
+    loss: Loss,
+    X: DataLike,
+    y: DataLike,
+    w: DataLike,
+    b: DataLike,
+    alpha: float | Schedule | None,
+    count: int | None,
+    *,
+    sampling: Sampling | None = None,
+    lambda_: float = 0.0,
+    sample_weight: DataLike = None,
+    fit_intercept: bool = True,
+    tol: float | None = None,
+    scale: bool = False,
+    callback: Callable[[Fit], object] | None = None,
+    progress: bool | None = None,
+    record_path: bool = False,
+    n_threads: int | None = None,
+) -> Fit:
+    """A batch run, or a stochastic one if there is a `sampling`."""
+    alpha = None if alpha is None else settings.rate(alpha)
+    count = None if count is None else settings.count(count, "epochs" if sampling else "iters")
+    tol = None if tol is None else settings.number(tol, "tol")
+    scale = settings.flag(scale, "scale")
+    watch = Watch(callback, progress, record_path)
+    problem = _problem(loss, X, y, lambda_, sample_weight, fit_intercept, n_threads)
+    start = parameters.join(w, b, problem.data)
+    watch.check_memory(count, start.size, may_stop=tol is not None)
+    solver = choose_solver(problem, start, alpha, count, tol, scale, sampling)
+    return drive(solver, count, watch, lambda run: _as_fit(run, problem.data))
+
+
+def _problem(
+    loss: Loss,
+    X: DataLike,
+    y: DataLike,
+    lambda_: float,
+    sample_weight: DataLike,
+    fit_intercept: bool = True,
+    n_threads: int | None = None,
+) -> Problem:
+    lambda_ = settings.number(lambda_, "lambda_")
+    fit_intercept = settings.flag(fit_intercept, "fit_intercept")
+    data = read(X, y, sample_weight, loss, settings.threads(n_threads))
+    return Problem(data, loss, Penalty(lambda_ / data.total_weight), fit_intercept)
+
+
+def _as_fit(run: Run, data: Data) -> Fit:
+    w, b = parameters.split(run.point, data)
+    path = None if run.path is None else Path(*parameters.split_path(run.path, data))
+    return Fit(w, b, run.cost, run.initial_cost, run.history, len(run.history), run.status, path)

@@ -1,0 +1,121 @@
+"""X, y and sample weights, as the `Data` that solvers work on.
+
+The values of X are not scanned here. A NaN or infinity spoils the sums of the first pass, and
+`check_finite` looks for it only then.
+"""
+
+import math
+from typing import Any
+
+import numpy as np
+
+from gdfast._data import Block, Data
+from gdfast._inputs import arrays, sparse
+from gdfast._losses import LOG, Loss
+from gdfast._types import Array, DataLike
+
+
+def read(
+    X: DataLike, y: DataLike, sample_weight: DataLike, loss: Loss, n_threads: int | None = None
+) -> Data:
+    """Data to train on, or to take a cost over."""
+    data = read_block(X, y, sample_weight, loss, n_threads)
+    if data.n_rows == 0:
+        raise ValueError(f"X has no rows (shape {data.X.shape}); at least one is needed")
+    if not 0 < data.total_weight < math.inf:
+        raise ValueError(
+            "sample_weight must not be all zero, and its sum must be finite; "
+            f"got a sum of {data.total_weight}"
+        )
+    return data
+
+
+def read_features(X: DataLike, n_threads: int | None = None) -> Data:
+    """Data to predict for."""
+    return read(X, NO_TARGETS, None, LOG, n_threads)
+
+
+NO_TARGETS: Any = object()
+
+
+def read_block(
+    X: DataLike,
+    y: DataLike,
+    sample_weight: DataLike,
+    loss: Loss,
+    n_threads: int | None = None,
+    first_row: int = 0,
+) -> Block:
+    """Rows held in memory. Messages number them from `first_row`."""
+    matrix, is_flat = _features(X)
+    n_rows = matrix.shape[0]
+    targets = None if y is NO_TARGETS else _targets(y, n_rows, loss, first_row)
+    weights = None if sample_weight is None else _weights(sample_weight, n_rows, first_row)
+    return Block(matrix, targets, weights, n_threads, is_flat, first_row)
+
+
+def check_finite(data: Data) -> None:
+    """Raise an error that locates the first NaN or infinity in the data, if there is one."""
+    data.map(_check_block)
+
+
+def _check_block(block: Block) -> None:
+    (sparse if block.is_sparse else arrays).require_finite(block.X, "X", block.first_row)
+    if block.targets is not None:
+        y = block.targets.T if block.n_targets > 1 else block.targets[0]
+        arrays.require_finite(y, "y", block.first_row)
+
+
+def _features(X: DataLike) -> tuple[Any, bool]:
+    """X as a matrix, and whether it came as one flat column."""
+    if type(X) is not np.ndarray and sparse.is_sparse(X):
+        return sparse.as_csr(X, "X"), X.ndim == 1
+    array = arrays.as_floats(X, "X")
+    if array.ndim not in (1, 2):
+        raise ValueError(f"X must have shape (rows, features) or (rows,), got {array.shape}")
+    if array.ndim == 1:
+        return array[:, None], True
+    if array.shape[1] == 0:
+        raise ValueError(f"X has no features (shape {array.shape}); at least one is needed")
+    return array, False
+
+
+def _targets(y: DataLike, n_rows: int, loss: Loss, first_row: int) -> Array:
+    """y with a row for each output."""
+    array = arrays.as_floats(y, "y")
+    if array.ndim not in (1, 2) or 0 in array.shape[1:]:
+        raise ValueError(f"y must have shape (rows,) or (rows, outputs), got {array.shape}")
+    if len(array) != n_rows:
+        raise ValueError(f"X has {n_rows} rows, but y has {len(array)} (shape {array.shape})")
+    if loss == LOG and n_rows:
+        _check_probabilities(array, first_row)
+    return np.ascontiguousarray(array[None] if array.ndim == 1 else array.T, np.float64)
+
+
+def _check_probabilities(y: Array, first_row: int) -> None:
+    if y.size != len(y):
+        raise ValueError(f"y must have shape (rows,) for logistic regression, got {y.shape}")
+    if not (y.min() >= 0 and y.max() <= 1):
+        arrays.require_finite(y, "y", first_row)
+        found = np.array2string(np.unique(y), separator=", ", threshold=8)
+        raise ValueError(
+            f"y must lie in [0, 1] for logistic regression, found {found}. The estimators, such "
+            "as gdfast.LogisticRegression, take any labels."
+        )
+
+
+def _weights(sample_weight: DataLike, n_rows: int, first_row: int) -> Array:
+    weights = arrays.as_float64(sample_weight, "sample_weight")
+    if weights.shape not in ((n_rows,), (n_rows, 1)):
+        raise ValueError(
+            f"sample_weight must have shape ({n_rows},), one for each row of X, got {weights.shape}"
+        )
+    weights = weights.ravel()
+    if n_rows and not (weights.min() >= 0 and weights.max() < math.inf):
+        arrays.require_finite(weights, "sample_weight", first_row)
+        row = int((weights < 0).argmax())
+        raise ValueError(
+            f"sample_weight must be 0 or more, got the negative value {weights[row]} at row "
+            f"{first_row + row}"
+        )
+    return weights

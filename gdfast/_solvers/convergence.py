@@ -1,0 +1,37 @@
+"""The convergence test of runs with a passed learning rate. It has no units."""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from gdfast._data.moments import target_moments
+from gdfast._problem import Problem
+from gdfast._types import Array
+
+ROUNDING = 1e-12  # relative to y; steps along a smaller gradient vanish in the parameters
+
+
+class Gauge(NamedTuple):
+    """Measures gradients as they would be on z-scored features."""
+
+    means: Array
+    weights: Array
+
+    def standardise(self, gradient: Array) -> Array:
+        return (gradient - self.means * gradient[:, -1:]) * np.sqrt(self.weights)
+
+
+def gauge(problem: Problem, is_centred: bool) -> Gauge:
+    """The gauge for gradients taken on raw features, or on centred ones."""
+    centre, mean_square = problem.spread()
+    stiffness = mean_square + problem.penalty.l2 / problem.loss.max_curvature
+    weights = np.divide(1, stiffness, out=np.zeros_like(stiffness), where=stiffness > 0)
+    return Gauge(np.append(centre * (not is_centred), 0), np.append(weights, problem.fit_intercept))
+
+
+def flat_enough(problem: Problem, tol: float, initial_cost: float) -> float:
+    """The squared length of a standardised gradient that counts as zero."""
+    y = target_moments(problem.data)
+    variance = float(y.variance.sum())
+    size = variance + float(np.square(y.mean).sum()) or initial_cost
+    return tol**2 * variance + ROUNDING**2 * size

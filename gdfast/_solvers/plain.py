@@ -1,0 +1,162 @@
+"""Plain batch descent: theta -= alpha * gradient."""
+
+import math
+from functools import cached_property
+
+import numpy as np
+
+from gdfast import _kernels
+from gdfast._data import RAW, Block, Frame, passes
+from gdfast._data.moments import deviation
+from gdfast._driver import Solver
+from gdfast._inputs import settings
+from gdfast._losses import SQUARED
+from gdfast._problem import Problem, recentre
+from gdfast._solvers import convergence
+from gdfast._types import Array, Schedule
+
+DEFAULT_TOL = 1e-8
+CHUNK_WORK = 1e8  # multiplications between two looks at Ctrl-C
+CAP_WORK = 1e11
+WORK_PER_ROW = 16
+
+
+class PlainDescent(Solver):
+    def __init__(
+        self,
+        problem: Problem,
+        start: Array,
+        alpha: float | Schedule,
+        count: int | None,
+        tol: float | None,
+        scale: bool,
+    ) -> None:
+        self.problem, self.alpha, self.rate = problem, alpha, 0.0
+        data, kernels = problem.data, _kernels.active
+        self.metric = np.ones(start.shape[1])
+        self.metric[-1] = problem.fit_intercept
+        self.centre, self.frame, self.theta = None, RAW, start
+
+        pass_work = 2 * len(start) * (data.n_entries + WORK_PER_ROW * data.n_rows)
+        pass_work += int(data.pass_overhead) + 4 * start.size
+        use_gram = problem.loss == SQUARED and _gram_pays(problem, pass_work, count)
+        if scale:
+            # A step on z-scored features is a step on centred ones, divided by their variance.
+            self.centre, mean_square = problem.spread()
+            self.metric[:-1] = deviation(mean_square) ** -2
+            self.frame = problem.moments.frame(self.centre, exact=use_gram)
+            self.theta = recentre(start, self.centre)
+
+        objective = passes.objective(data, problem.loss, start.shape, self.frame)
+        self.gram = data.sum(passes.gram, self.frame) if use_gram else None
+        if self.gram is not None:
+            objective = kernels.Quadratic(objective, self.gram, len(start), data.n_threads)
+        step_work = 100 + (pass_work if self.gram is None else len(start) * self.gram.size)
+        self.chunk = min(max(1, int(CHUNK_WORK / step_work)), 2**16)
+        self.cap = min(max(10_000, int(CAP_WORK / step_work)), 10**6)
+
+        # Squared loss gains under half of a step's promise once alpha * L > 1, and then L
+        # itself settles the matter. For other losses only a step that gains nothing is suspect.
+        fair_share = 0.5 if problem.loss == SQUARED else 1e-3
+        self.descent = kernels.Descent(
+            objective, self.theta, self.metric, data.total_weight, problem.penalty.l2, fair_share
+        )
+        self.initial_cost = problem.checked(self.descent.cost)
+        if tol is not None or count is None:
+            tol = DEFAULT_TOL if tol is None else tol
+            threshold = convergence.flat_enough(problem, tol, self.initial_cost)
+            self.descent.stop_below(threshold, *convergence.gauge(problem, is_centred=scale))
+            self.status = "converged" if self.descent.converged else None
+
+    def advance(self, limit: int) -> Array:
+        first, history = self.descent.n_iter, np.empty(min(limit, self.chunk))
+        rates = settings.rates(self.alpha, first, len(history))
+        self.descent.run(rates, history)
+        taken = self.descent.n_iter - first
+        self.rate = float(rates[min(taken, len(rates)) - 1])
+        if self.descent.converged:
+            self.status = "converged"
+        elif taken < len(history):
+            self.status = "diverged"
+        return history[:taken]
+
+    def point(self) -> Array:
+        return self.theta if self.centre is None else recentre(self.theta, -self.centre)
+
+    def cost(self) -> float:
+        return float(self.descent.cost)
+
+    def is_unstable(self) -> bool:
+        if self.status == "converged":
+            return False
+        if callable(self.alpha) and has_blown_up(self.problem, self.theta, self):
+            return True
+        n_iter = self.descent.n_iter
+        suspect = self.descent.last_setback >= max(0, n_iter - max(4, n_iter // 10))
+        if self.gram is not None and not suspect:
+            # The trace bounds L, and spares most healthy runs the search for it.
+            trace = self.gram.diagonal().dot(self.metric) / self.problem.data.total_weight
+            suspect = self.rate * (trace + self.problem.penalty.l2 * self.metric.max()) > 2
+            return bool(suspect and self.rate * self._curvature(steps=8) > 2)
+        return bool(suspect and self.rate * self.largest_curvature > 2)
+
+    def advice(self) -> str:
+        return advise(1 / self.largest_curvature)
+
+    @cached_property
+    def largest_curvature(self) -> float:
+        return self._curvature(steps=40)
+
+    def _curvature(self, steps: int) -> float:
+        """L, the largest curvature that a step can meet, from below, by Lanczos's method."""
+        problem, root = self.problem, np.sqrt(self.metric)
+        factor = problem.loss.max_curvature / problem.data.total_weight
+        ridge = np.append(problem.penalty.l2 * self.metric[:-1], 0)
+        vector = np.cos(np.arange(len(root))) + 0.1  # in no special direction
+        basis, images = np.empty((0, len(root))), []
+        for _ in range(min(steps, len(root))):
+            basis = np.vstack([basis, vector / math.hypot(*vector)])
+            if self.gram is None:
+                product = problem.data.sum(_gram_product, root * basis[-1], self.frame)
+            else:
+                product = np.einsum("ij,j", self.gram, root * basis[-1])
+            images.append(factor * root * product + ridge * basis[-1])
+            vector = images[-1] / (np.abs(images[-1]).max() or 1)
+            for _ in range(2):  # the second round restores what rounding lost
+                vector = vector - np.einsum("ij,i", basis, np.einsum("ij,j", basis, vector))
+            if not np.abs(vector).max() > 1e-10:
+                break
+        projection = np.einsum("ik,jk", basis, images)
+        return float(np.linalg.eigvalsh(projection)[-1]) if np.isfinite(projection).all() else 1e308
+
+
+def has_blown_up(problem: Problem, theta: Array, solver: Solver) -> bool:
+    """Whether a run ends above twice the larger of its first cost and the cost at zero."""
+    cost = solver.cost()
+    return cost > 2 * solver.initial_cost and cost > 2 * problem.cost(np.zeros_like(theta))
+
+
+def advise(safe_rate: float) -> str:
+    return (
+        "The learning rate is too large for this data. Leave alpha out to have it chosen, "
+        f"or try alpha={safe_rate:.2g}"
+    )
+
+
+def _gram_pays(problem: Problem, pass_work: float, count: int | None) -> bool:
+    """Whether forming X'X once is cheaper than reading X at every iteration."""
+    data, size = problem.data, (problem.data.n_features + 1) ** 2
+    if size > max(data.n_entries / 2, 2**16):
+        return False
+    row_length = data.n_entries / data.n_rows
+    # A dense Gram matrix is built in cache, at several times the speed of a pass.
+    set_up = data.n_entries * (4 + row_length / (1 if data.is_sparse else 6)) + 20 * size
+    iterations = 1000 if count is None else count
+    return set_up + 3 * pass_work + iterations * size * data.n_targets < iterations * pass_work
+
+
+def _gram_product(block: Block, vector: Array, frame: Frame) -> Array:
+    """X'X times a vector: the gradient of squared loss when y is zero."""
+    zero_targets = Block(block.X, np.zeros((1, block.n_rows)), block.weights, block.n_threads)
+    product: Array = passes.loss_and_gradient(zero_targets, SQUARED, vector[None], frame)[1][0]
+    return product
