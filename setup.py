@@ -42,8 +42,8 @@ def extension(name: str, flags: list[str]) -> Extension:
     )
 
 
-class BuildWithOpenMP(build_ext):
-    """Add OpenMP where the compiler has it."""
+class BuildKernels(build_ext):
+    """Add OpenMP where the compiler has it, and rebuild when a switch changes."""
 
     def finalize_options(self) -> None:
         super().finalize_options()
@@ -54,7 +54,19 @@ class BuildWithOpenMP(build_ext):
             for module in self.extensions:
                 module.extra_compile_args.append("-fopenmp")
                 module.extra_link_args.append("-fopenmp")
+        for module in self.extensions:
+            module.depends.append(self.record_settings(module))
         super().build_extensions()
+
+    def record_settings(self, module: Extension) -> str:
+        """A file as old as the module's present settings: setuptools compares only dates."""
+        commands = self.compiler.compiler_so + self.compiler.linker_so
+        settings = " ".join(commands + module.extra_compile_args + module.sources)
+        record = Path(self.build_temp, f"{module.name}.settings")
+        if not record.exists() or record.read_text() != settings:
+            record.parent.mkdir(parents=True, exist_ok=True)
+            record.write_text(settings)
+        return str(record)
 
     def has_openmp(self) -> bool:
         with tempfile.TemporaryDirectory() as folder:
@@ -64,6 +76,7 @@ class BuildWithOpenMP(build_ext):
                 objects = self.compiler.compile([str(source)], folder, extra_postargs=["-fopenmp"])
                 self.compiler.link_executable(objects, "probe", folder, extra_postargs=["-fopenmp"])
             except (CompileError, LinkError):
+                self.warn("this compiler has no OpenMP, so gdfast will use one thread")
                 return False
         return True
 
@@ -74,7 +87,7 @@ setup(
     package_dir={"_gdfast": "src"},
     package_data={"gdfast": ["py.typed"]},
     include_package_data=False,
-    cmdclass={"build_ext": BuildWithOpenMP},
+    cmdclass={"build_ext": BuildKernels},
     ext_modules=cythonize(
         [extension(level, flags) for level, flags in LEVELS.items()]
         + [extension(name, ["-DLANES=2"]) for name in ("cpu", "order", "structure")],
