@@ -53,6 +53,9 @@ class Fit:
     n_iter : the number of iterations or epochs.
     status : "converged", "max_iter", "diverged", "no_minimum" or "stopped".
     path : with `record_path`, every point visited.
+    model : "linear" or "logistic".
+    lambda_, is_weighted : the penalty, and whether there were sample weights.
+    unit : what `n_iter` counts, "iteration" or "epoch".
     """
 
     w: Any
@@ -63,6 +66,10 @@ class Fit:
     n_iter: int
     status: Status
     path: Path | None = None
+    model: Literal["linear", "logistic"] = "linear"
+    lambda_: float = 0.0
+    is_weighted: bool = False
+    unit: str = "iteration"
 
     def __iter__(self) -> Iterator[Any]:
         return iter((self.w, self.b))
