@@ -31,9 +31,25 @@ __all__ = [
 
 # Loaded on first use, so that `import gdfast` is quick and needs no extra.
 _MODULES = ("plot", "reference", "schedules")
+_HOMES = {
+    "minimize": "_minimize",
+    "LinearRegression": "estimators._least_squares",
+    "Ridge": "estimators._least_squares",
+    "LogisticRegression": "estimators._logistic",
+    "LogisticRegressionCV": "estimators._logistic_cv",
+    "SGDClassifier": "estimators._sgd",
+    "SGDRegressor": "estimators._sgd",
+}
 
 
 def __getattr__(name: str) -> Any:
     if name in _MODULES:
         return import_module(f"gdfast.{name}")
-    raise AttributeError(f"module 'gdfast' has no attribute {name!r}")
+    if name not in _HOMES:
+        raise AttributeError(f"module 'gdfast' has no attribute {name!r}")
+    globals()[name] = getattr(import_module(f"gdfast.{_HOMES[name]}"), name)
+    return globals()[name]
+
+
+def __dir__() -> list[str]:
+    return sorted({*globals(), *_MODULES, *_HOMES})

@@ -115,11 +115,7 @@ cdef void apply_softmax(
     cdef double* line
     cdef double odds, label
     cdef Py_ssize_t i, k
-    copy(top, z, count)
-    for k in range(1, n_classes):
-        line = z + k * stride
-        for i in range(count):
-            top[i] = line[i] if line[i] > top[i] else top[i]
+    highest(z, n_classes, stride, top, count)
     for i in range(count):
         values[i] = top[i] - z[<Py_ssize_t>y[i] * stride + i]
     clear(others, count)
@@ -138,10 +134,24 @@ cdef void apply_softmax(
         multiply(z + k * stride, top, count)
 
 
+cdef void highest(
+    const double* z, Py_ssize_t n_classes, Py_ssize_t stride, double* top, Py_ssize_t count
+) noexcept nogil:
+    cdef Py_ssize_t i, k
+    copy(top, z, count)
+    for k in range(1, n_classes):
+        for i in range(count):
+            top[i] = z[k * stride + i] if z[k * stride + i] > top[i] else top[i]
+
+
 def curvatures(loss, double[::1] z, const double[::1] y):
     """Replace each prediction by the loss's curvature there."""
     cdef Loss definition = as_loss(loss)
     cdef Py_ssize_t i
     with nogil:
-        for i in range(z.shape[0]):
-            z[i] = loss_curvature(definition, z[i], y[i])
+        if definition.kind == LOG:  # on its own, this loop vectorises
+            for i in range(z.shape[0]):
+                z[i] = loss_curvature(definition, z[i], 0)
+        else:
+            for i in range(z.shape[0]):
+                z[i] = loss_curvature(definition, z[i], y[i])

@@ -4,6 +4,8 @@ cpdef enum Link:
     IDENTITY = 0
     SIGMOID = 1
     THRESHOLD = 2  # 1 where the sigmoid is at least a half, else 0
+    NORMALISED = 3  # the softmax over the outputs
+    ARGMAX = 4  # the index of the highest output; for a single output, 1 where it is positive
 
 
 @cython.final
@@ -13,31 +15,71 @@ cdef class PredictionSweep(ModelSweep):
 
     cdef void visit(self, Block* block, double* sums, double* work) noexcept nogil:
         cdef Vectors z = self.predict(block, work)
-        cdef Py_ssize_t k
+        cdef Py_ssize_t k, count = block.n_rows
+        cdef double* spare = work + z.count * z.stride
         for k in range(z.count):
-            sums[0] += total(work + k * z.stride, block.n_rows)
-            apply_link(self.link, work + k * z.stride, &self.out[k, block.start], block.n_rows)
+            sums[0] += total(work + k * z.stride, count)
+        if self.link == ARGMAX:
+            argmax(z, &self.out[0, block.start], spare, count)
+            return
+        if self.link == NORMALISED:
+            softmax(z, spare, count)
+        for k in range(z.count):
+            apply_link(self.link, work + k * z.stride, &self.out[k, block.start], count)
 
 
 cdef void apply_link(Link link, const double* z, double* out, Py_ssize_t count) noexcept nogil:
     cdef Py_ssize_t i
     cdef double tail
-    if link == IDENTITY:
-        copy(out, z, count)
-    elif link == THRESHOLD:
+    if link == THRESHOLD:
         for i in range(count):
             out[i] = 1.0 if z[i] >= 0 else 0.0
-    else:
+    elif link == SIGMOID:
         for i in range(count):
             tail = sigmoid_tail(z[i])
             out[i] = 1 - tail if z[i] > 0 else tail
+    else:
+        copy(out, z, count)
+
+
+cdef void argmax(Vectors z, double* out, double* top, Py_ssize_t count) noexcept nogil:
+    cdef Py_ssize_t i, k
+    cdef double index
+    if z.count == 1:
+        for i in range(count):
+            out[i] = 1.0 if z.first[i] > 0 else 0.0
+        return
+    highest(z.first, z.count, z.stride, top, count)
+    clear(out, count)
+    for k in range(z.count - 1, -1, -1):  # backwards, so that the first of equals wins
+        index = k
+        for i in range(count):
+            out[i] = index if z.first[k * z.stride + i] == top[i] else out[i]
+
+
+cdef void softmax(Vectors z, double* scratch, Py_ssize_t count) noexcept nogil:
+    cdef double* top = scratch
+    cdef double* sums = scratch + z.stride
+    cdef double* line
+    cdef Py_ssize_t i, k
+    highest(z.first, z.count, z.stride, top, count)
+    clear(sums, count)
+    for k in range(z.count):
+        line = z.first + k * z.stride
+        for i in range(count):
+            line[i] = exp_negative(line[i] - top[i])
+            sums[i] += line[i]
+    for i in range(count):
+        sums[i] = 1 / sums[i]
+    for k in range(z.count):
+        multiply(z.first + k * z.stride, sums, count)
 
 
 def predict(Table table, const double[:, ::1] theta, Link link, double[:, ::1] out, int n_threads):
     """Write the predictions to `out`, and return whether the raw ones were all finite."""
     cdef PredictionSweep sweep = PredictionSweep(table, theta.shape[0], n_threads)
     sweep.link, sweep.out = link, out
-    sweep.allocate(1, theta.shape[0] * sweep.z_stride, theta.shape[0])
+    sweep.allocate(1, (theta.shape[0] + 2) * sweep.z_stride, theta.shape[0])
     with nogil:
         sweep.set_model(&theta[0, 0])
         sweep.run()

@@ -72,10 +72,18 @@ def _from_objects(array: NDArray[Any], name: str) -> Array:
     for kind in strangers:
         if kind.__name__ not in ("NoneType", "NAType", "MaskedConstant"):
             example = next(value for value in array.flat if type(value) is kind)
-            raise TypeError(
-                f"{name} must hold real numbers, got {kind.__name__} values such as {example!r}"
-            )
+            raise _not_a_number(name, example)
     if strangers:
         values = [np.nan if type(value) in strangers else value for value in array.flat]
         return np.array(values, FLOAT64).reshape(array.shape)
     return array.astype(FLOAT64)
+
+
+def _not_a_number(name: str, example: Any) -> TypeError:
+    kind = "text" if isinstance(example, (str, bytes)) else type(example).__name__
+    message = f"{name} must hold real numbers, got {kind} values such as {example!r}"
+    try:
+        float(example)
+    except (TypeError, ValueError) as error:
+        message += f" ({error})"
+    return TypeError(message)

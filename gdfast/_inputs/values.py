@@ -4,11 +4,13 @@ from typing import Any
 
 import numpy as np
 
-_REFUSED = {"c": "complex", "U": "text", "S": "text", "T": "text", "M": "date", "m": "duration"}
+_REFUSED = {"U": "text", "S": "text", "T": "text", "M": "date", "m": "duration"}
 
 
 def float_type(dtype: np.dtype[Any], name: str) -> type[np.floating[Any]]:
     """The smaller of float32 and float64 that holds every value of `dtype`."""
+    if dtype.kind == "c":
+        raise ValueError(f"Complex data not supported: {name} must hold real numbers, not complex")
     if dtype.kind not in "biuf":
         kind = _REFUSED.get(dtype.kind, "other")
         raise TypeError(f"{name} must hold real numbers, got {kind} values (dtype {dtype})")
