@@ -24,6 +24,8 @@ class Solver:
     cap = 10_000  # of a run with no count
     initial_cost: float
     status: Status | None = None  # set by a solver that has finished; "diverged" is an overflow
+    # A test of whether there is no minimum, to be made after so many iterations or at the end.
+    review: tuple[int, Callable[[], bool]] | None = None
 
     def advance(self, limit: int) -> Array:
         """Take at least one and at most `limit` iterations, and return their history.
@@ -111,14 +113,17 @@ def drive(
 
     if path:
         path.extend(solver.point()[None])
-    stopped = False
+    stopped, review = False, solver.review
     with Progress(watch.progress, count, solver.unit) as progress:
         while solver.status is None and history.length < limit and not stopped:
-            costs = solver.advance(1 if one_by_one else limit - history.length)
+            until = min(limit, review[0]) if review else limit
+            costs = solver.advance(1 if one_by_one else until - history.length)
             if not len(costs):
                 continue
             history.extend(costs)
             progress.update(costs)
+            if review and (history.length == until or solver.status == "converged"):
+                solver.status, review = "no_minimum" if review[1]() else solver.status, None
             if path:
                 path.extend(solver.point()[None])
             if watch.callback is not None:

@@ -87,3 +87,8 @@ cdef class Quadratic(Objective):
 
 cdef void multiply_share(void* quadratic, Py_ssize_t share, int thread) noexcept nogil:
     (<Quadratic>quadratic).multiply(share)
+
+
+include "cholesky.pxi"
+include "secants.pxi"
+include "lasso.pxi"

@@ -1,0 +1,192 @@
+"""The iteration: a step from the model, a line search, and the test of convergence."""
+
+import math
+
+import numpy as np
+
+from gdfast import _kernels
+from gdfast._data import Block
+from gdfast._driver import Solver
+from gdfast._problem import Problem, recentre
+from gdfast._solvers.quasi_newton.guesses import Guess, Guesser, Whole
+from gdfast._solvers.quasi_newton.steps import LassoSteps, SmoothSteps
+from gdfast._solvers.separation import separates
+from gdfast._types import Array
+
+DEFAULT_TOL = 1e-6
+ROUNDING = 1e-15  # in a cost, relative to it
+FAST = 0.03  # a gap that shrinks by this factor in one step needs no better guess
+MAX_TRIALS = 40  # of a line search
+
+
+class QuasiNewton(Solver):
+    """It converges once its estimate of (cost - minimum) / cost is below `tol` squared."""
+
+    def __init__(
+        self, problem: Problem, start: Array, count: int | None, tol: float | None
+    ) -> None:
+        self.problem, self.is_open_ended = problem, count is None
+        self.accuracy = (DEFAULT_TOL if tol is None else tol) ** 2
+        self.is_tested = count is None or tol is not None
+        self.guesser = Guesser(problem, start.shape)
+        self.centre = self.guesser.centre
+        self.frame = problem.moments.frame(self.centre)
+        self.start, self.theta = start, recentre(start, self.centre)
+        self.value, self.gradient = problem.cost_and_gradient(self.theta, self.frame)
+        self.initial_cost = problem.checked(self.value)
+        self.costs = [self.value]
+
+        self.shares = problem.data.sum(_class_weights, len(start)) / problem.data.total_weight
+        has_one_class = problem.fit_intercept and np.count_nonzero(self.shares) == 1
+        self.may_separate = has_one_class or not any(problem.penalty)
+        self.is_separated = self.is_stuck = self.has_insisted = False
+        self.steps: SmoothSteps | None = None
+        self.gap = self.last_gap = math.inf
+        self.spent = self.next_guess_at = 0.0  # work on passes
+        if not self._blind_model_is_better():
+            self._plan()
+
+    def advance(self, limit: int) -> Array:
+        if self.steps is None:
+            self._move_to(*self.blind)
+        elif not self.is_stuck and not self._search():
+            self._recover()
+            return np.empty(0)
+        self.costs.append(self.value)
+        if not self.is_stuck:
+            self._plan()
+        return np.array(self.costs[-1:])
+
+    def point(self) -> Array:
+        return recentre(self.theta, -self.centre) if len(self.costs) > 1 else self.start
+
+    def cost(self) -> float:
+        return self.value
+
+    def _blind_model_is_better(self) -> bool:
+        """Try the model that ignores X. It saves steps on rare classes and from wild starts."""
+        shares, theta = self.shares, np.zeros_like(self.theta)
+        if self.value < -1.1 * sum(share * math.log(share) for share in shares if share > 0):
+            return False
+        theta[:, -1] = self.theta[:, -1]
+        if self.problem.fit_intercept:
+            logs = np.log(np.maximum(shares, 1e-12))
+            theta[:, -1] = logs[1] - logs[0] if len(theta) == 1 else logs - logs.mean()
+        if np.array_equal(theta, self.theta):
+            return False
+        self.blind = theta, *self.problem.cost_and_gradient(theta, self.frame)
+        return self.blind[1] < self.value
+
+    def _plan(self) -> None:
+        """Choose the next step, and see whether one is needed."""
+        if self.may_separate and not self.is_separated and self._is_nearly_perfect():
+            self.is_separated = separates(self.problem, self.point())
+        if self.is_separated and self.is_open_ended:
+            self.status = "no_minimum"
+            return
+        self.last_gap = self.gap
+        if self.steps is not None:
+            self._aim()
+        is_slow = self.gap > FAST * self.last_gap and self.spent >= self.next_guess_at
+        if self.steps is None or (is_slow and not self._has_converged()):
+            budget = max(2 * self.guesser.pass_work, self.spent / 2)
+            self._adopt(self.guesser.guess(self.theta, budget))
+        if self.is_tested and self._has_converged():
+            self.status = "converged"
+
+    def _adopt(self, guess: Guess, keep_secants: bool = True) -> None:
+        if self.steps is not None and keep_secants and not isinstance(guess, Whole):
+            self.steps.guess = guess  # the secants know what such a guess leaves out
+        elif self.problem.penalty.l1:
+            thresholds = np.full_like(self.theta, self.problem.penalty.l1)
+            thresholds[:, -1] = 0
+            self.steps = LassoSteps(guess, thresholds.ravel())
+        else:
+            self.steps = SmoothSteps(guess)
+        wait = self.guesser.work / 2
+        self.next_guess_at = self.spent + max(wait, 0 if isinstance(guess, Whole) else self.spent)
+        self._aim()
+
+    def _aim(self) -> None:
+        assert self.steps is not None
+        if not self.problem.fit_intercept:
+            self.gradient[:, -1] = 0
+        step = self.steps.step(self.theta.ravel(), self.gradient.ravel())
+        self.step = step.reshape(self.theta.shape)
+        self.slope = self._slope(self.gradient, self.theta, self.step)
+        self.gap = abs(self.slope) / 2
+
+    def _slope(self, gradient: Array, theta: Array, step: Array) -> float:
+        """The change in cost along a step, with the smooth part taken as linear."""
+        slope: float = _kernels.active.inner(gradient.ravel(), step.ravel())
+        if self.problem.penalty.l1:
+            growth = np.abs(theta + step) - np.abs(theta)
+            slope += self.problem.penalty.l1 * float(growth[:, :-1].sum())
+        return slope
+
+    def _has_converged(self) -> bool:
+        assert self.steps is not None
+        enough = max(self.accuracy, ROUNDING) * self.value
+        if self.is_separated or not self.gap <= enough:
+            return False
+        # The gap is an estimate, and a poor one while progress is slow: an outlier's curvature,
+        # or a direction that the guess misses, can hide a large gain.
+        if self.gap <= max(1e-4 * self.accuracy, ROUNDING) * self.value:
+            return True
+        if isinstance(self.steps.guess, Whole):
+            return self.gap <= 0.1 * self.last_gap < math.inf
+        window = max(3, len(self.costs) // 8)
+        return len(self.costs) > window and self.costs[-1 - window] - self.value <= 30 * enough
+
+    def _search(self) -> bool:
+        """Back off from the whole step until the cost falls."""
+        assert self.steps is not None
+        share = 1.0
+        for _ in range(MAX_TRIALS if self.slope < 0 else 0):
+            step = self.step if share == 1 else share * self.step
+            theta = self.theta + step
+            value, gradient = self.problem.cost_and_gradient(theta, self.frame)
+            self.spent += self.guesser.pass_work
+            promised = share * self.slope
+            if value < self.value and value - self.value <= 1e-4 * promised:
+                if not self.problem.fit_intercept:
+                    gradient[:, -1] = 0
+                self.steps.learn(step.ravel(), (gradient - self.gradient).ravel())
+                self._move_to(theta, value, gradient)
+                return True
+            if -promised <= 10 * ROUNDING * self.value:
+                break
+            # To the minimum of the parabola through what is known.
+            best = -promised / (2 * (value - self.value - promised)) if value < math.inf else 0
+            share *= min(max(best, 0.02), 0.5) if -promised < 1e3 * self.value else 1e-3
+        return False
+
+    def _move_to(self, theta: Array, value: float, gradient: Array) -> None:
+        self.theta, self.value, self.gradient = theta, value, gradient
+
+    def _recover(self) -> None:
+        """No step gained anything: either the model is poor, or rounding is all that is left."""
+        assert self.steps is not None
+        is_near = self.gap <= max(self.accuracy, 1e4 * ROUNDING) * self.value
+        is_best_model = not self.steps.moves and (self.guesser.is_exact or self.has_insisted)
+        if is_near or is_best_model:
+            self.is_stuck = True
+            if self.is_tested and not self.is_separated:
+                self.status = "converged" if is_near else "max_iter"
+            return
+        self.has_insisted = True
+        self._adopt(self.guesser.best_guess(self.theta), keep_secants=False)
+
+    def _is_nearly_perfect(self) -> bool:
+        """Whether all the rows' losses together are below that of one row on the boundary."""
+        loss = self.value - self.problem.penalty.value(self.theta)
+        return loss * self.problem.data.n_rows < math.log(2)
+
+
+def _class_weights(block: Block, n_outputs: int) -> Array:
+    assert block.targets is not None
+    y = block.targets[0]
+    if n_outputs > 1:
+        return np.bincount(y.astype(np.intp), block.weights, n_outputs).astype(np.float64)
+    positive = y.sum() if block.weights is None else (y * block.weights).sum()
+    return np.array([block.total_weight - positive, positive])
