@@ -7,9 +7,9 @@ from typing import Any
 from gdfast._data import Block, Data, passes
 from gdfast._driver import Run, Watch, drive
 from gdfast._fit import Fit, Path
-from gdfast._inputs import parameters, read, read_features, settings
-from gdfast._inputs.data import check_finite
-from gdfast._losses import Loss
+from gdfast._inputs import parameters, read, settings
+from gdfast._inputs.data import check_finite, map_rows
+from gdfast._losses import LOG, Loss
 from gdfast._order import ORDERS
 from gdfast._problem import Penalty, Problem
 from gdfast._solvers.choice import choose_solver
@@ -50,13 +50,13 @@ def compute_gradient(
 
 
 def predict(link: int, X: DataLike, w: DataLike, b: DataLike) -> Array:
-    data = read_features(X)
-    assert isinstance(data, Block)
-    return predict_block(data, parameters.join(w, b, data), link)
+    predictions: Array = map_rows(X, _predict_block, w, b, int(link))
+    return predictions
 
 
-def predict_block(block: Block, theta: Array, link: int) -> Array:
+def _predict_block(block: Block, w: DataLike, b: DataLike, link: int) -> Array:
     """Predictions in the caller's shape: (rows,) or (rows, outputs)."""
+    theta = parameters.join(w, b, block)
     predictions, all_finite = passes.predictions(block, theta, link)
     if not all_finite:
         check_finite(block)
@@ -101,7 +101,13 @@ def descend(
     start = parameters.join(w, b, problem.data)
     watch.check_memory(count, start.size, may_stop=tol is not None)
     solver = choose_solver(problem, start, alpha, count, tol, scale, sampling)
-    return drive(solver, count, watch, lambda run: _as_fit(run, problem.data))
+    about = {
+        "model": "logistic" if loss == LOG else "linear",
+        "lambda_": float(lambda_),
+        "is_weighted": sample_weight is not None,
+        "unit": solver.unit,
+    }
+    return drive(solver, count, watch, lambda run: _as_fit(run, problem.data, about))
 
 
 def _problem(
@@ -119,7 +125,8 @@ def _problem(
     return Problem(data, loss, Penalty(lambda_ / data.total_weight), fit_intercept)
 
 
-def _as_fit(run: Run, data: Data) -> Fit:
+def _as_fit(run: Run, data: Data, about: dict[str, Any]) -> Fit:
     w, b = parameters.split(run.point, data)
     path = None if run.path is None else Path(*parameters.split_path(run.path, data))
-    return Fit(w, b, run.cost, run.initial_cost, run.history, len(run.history), run.status, path)
+    n_iter = len(run.history)
+    return Fit(w, b, run.cost, run.initial_cost, run.history, n_iter, run.status, path, **about)

@@ -9,6 +9,7 @@ from gdfast._data import Block, Frame
 from gdfast._data.moments import deviation
 from gdfast._inputs import read_features
 from gdfast._inputs.arrays import as_float64
+from gdfast._inputs.data import map_rows, map_values
 from gdfast._losses import SQUARED
 from gdfast._problem import Penalty, Problem
 from gdfast._types import Array, DataLike
@@ -29,14 +30,19 @@ def zscore_normalize_features(X: DataLike) -> tuple[Array, Any, Any]:
             "X is sparse, and centring would make it dense. Pass scale=True to a descent, "
             "which scales without a copy, or pass X.toarray() here."
         )
-    assert isinstance(data, Block)
     mean, variance = Problem(data, SQUARED, Penalty()).spread()
     std = deviation(variance)
-    scaled = np.empty_like(data.X, np.float64)
-    _kernels.active.standardise(data.table(Frame(mean, 1 / std)), scaled, data.n_threads)
+    frame = Frame(mean, 1 / std)
+    scaled = _scale(data, frame) if isinstance(data, Block) else map_rows(X, _scale, frame)
     if data.is_flat:
-        return scaled[:, 0], float(mean[0]), float(std[0])
+        return scaled, float(mean[0]), float(std[0])
     return scaled, mean, std
+
+
+def _scale(block: Block, frame: Frame) -> Array:
+    scaled = np.empty_like(block.X, np.float64)
+    _kernels.active.standardise(block.table(frame), scaled, block.n_threads)
+    return scaled[:, 0] if block.is_flat else scaled
 
 
 def sigmoid(z: DataLike) -> Any:
@@ -47,8 +53,13 @@ def sigmoid(z: DataLike) -> Any:
     >>> sigmoid([-1000, 1000])
     array([0., 1.])
     """
+    return _sigmoid(z) if type(z) is np.ndarray else map_values(z, _sigmoid)
+
+
+def _sigmoid(z: DataLike, n_threads: int | None = None) -> Any:
     values = as_float64(z, "z")
     order: Any = "F" if values.flags.f_contiguous else "C"
     result = np.empty(values.shape, order=order)
-    _kernels.active.sigmoid(values.ravel(order), result.ravel(order), _kernels.thread_count())
+    n_threads = _kernels.thread_count(n_threads)
+    _kernels.active.sigmoid(values.ravel(order), result.ravel(order), n_threads)
     return result if result.ndim else float(result)

@@ -54,8 +54,13 @@ class Data:
         """The results of `map`, added in order. Tuples are added entry by entry."""
         return add_up(self.map(function, *args))
 
-    def carry(self, function: Callable[[Block, T], T], state: T, seed: int | None) -> T:
-        """Hand a state from block to block: in stored order, or in one drawn from `seed`."""
+    def carry(
+        self, function: Callable[[Block, T], T], state: T, seed: int | None, batch_size: int = 1
+    ) -> T:
+        """Hand a state from block to block: in stored order, or in one drawn from `seed`.
+
+        Blocks are recut so that all but the last hold a multiple of `batch_size` rows.
+        """
         raise NotImplementedError
 
     def transform(self, function: Callable[..., Block], *args: Any) -> Data:
@@ -90,7 +95,9 @@ class Block(Data):
     def sum(self, function: Callable[..., T], *args: Any) -> T:
         return function(self, *args)
 
-    def carry(self, function: Callable[[Block, T], T], state: T, seed: int | None) -> T:
+    def carry(
+        self, function: Callable[[Block, T], T], state: T, seed: int | None, batch_size: int = 1
+    ) -> T:
         return function(self, state)
 
     def transform(self, function: Callable[..., Block], *args: Any) -> Data:

@@ -5,12 +5,16 @@ The values of X are not scanned here. A NaN or infinity spoils the sums of the f
 """
 
 import math
+from collections.abc import Callable
+from copy import deepcopy
+from functools import partial
 from typing import Any
 
 import numpy as np
 
 from gdfast._data import Block, Data
-from gdfast._inputs import arrays, sparse
+from gdfast._inputs import arrays, mapped, sparse
+from gdfast._inputs.sources import Source, computed, is_dask
 from gdfast._losses import LOG, Loss
 from gdfast._types import Array, DataLike
 
@@ -19,9 +23,25 @@ def read(
     X: DataLike, y: DataLike, sample_weight: DataLike, loss: Loss, n_threads: int | None = None
 ) -> Data:
     """Data to train on, or to take a cost over."""
-    data = read_block(X, y, sample_weight, loss, n_threads)
-    if data.n_rows == 0:
-        raise ValueError(f"X has no rows (shape {data.X.shape}); at least one is needed")
+    if type(X) is not np.ndarray and is_split(X):
+        source = open_source(X, y, sample_weight, n_threads)
+        return usable(source.read(partial(_read_rows, loss, y is not NO_TARGETS)))
+    block = read_block(X, y, sample_weight, loss, n_threads)
+    if block.n_rows == 0:
+        raise ValueError(f"X has no rows (shape {block.X.shape}); at least one is needed")
+    return block if sample_weight is None else usable(block)
+
+
+def read_features(X: DataLike, n_threads: int | None = None) -> Data:
+    """Data with no targets."""
+    return read(X, NO_TARGETS, None, LOG, n_threads)
+
+
+NO_TARGETS: Any = object()
+
+
+def usable(data: Data) -> Data:
+    """The data, if its weights have a mean."""
     if not 0 < data.total_weight < math.inf:
         raise ValueError(
             "sample_weight must not be all zero, and its sum must be finite; "
@@ -30,12 +50,58 @@ def read(
     return data
 
 
-def read_features(X: DataLike, n_threads: int | None = None) -> Data:
-    """Data to predict for."""
-    return read(X, NO_TARGETS, None, LOG, n_threads)
+def is_split(X: DataLike) -> bool:
+    """Whether X is read in blocks."""
+    return mapped.needs_blocks(X) if isinstance(X, np.memmap) else is_dask(X)
 
 
-NO_TARGETS: Any = object()
+def open_source(X: DataLike, y: DataLike, sample_weight: DataLike, n_threads: int | None) -> Source:
+    """The arguments of a call whose X `is_split`."""
+    others = {} if y is NO_TARGETS else {"y": y}
+    if sample_weight is not None:
+        others["sample_weight"] = sample_weight
+    if not is_dask(X):
+        return mapped.MappedSource(X, others, n_threads)
+    from gdfast._inputs.partitioned import DaskSource
+
+    return DaskSource(X, others, n_threads)
+
+
+def map_rows(
+    X: DataLike, function: Callable[..., Any], *args: Any, n_threads: int | None = None
+) -> Any:
+    """`function(block, *args)`, an array with a row for each row of X. On Dask it is lazy."""
+    if type(X) is np.ndarray or not is_split(X):
+        return function(read_features(X, n_threads), *args)
+    if not is_dask(X):
+        return mapped.map_rows(X, partial(_apply, function, args, n_threads))
+    from gdfast._inputs import partitioned
+
+    # The arguments are copied now, since the caller may change them before the result is computed.
+    return partitioned.map_rows(X, partial(_apply, function, deepcopy(args), n_threads or 1))
+
+
+def map_values(z: DataLike, function: Callable[..., Any]) -> Any:
+    """`function(z, n_threads)`, which gives a float64 for each value of z. On Dask it is lazy."""
+    if not is_split(z):
+        return function(z, None)
+    if not is_dask(z):
+        return mapped.map_rows(z, lambda rows, first_row: function(rows, None))
+    from gdfast._inputs import partitioned
+
+    return partitioned.map_values(z, lambda chunk: function(chunk, 1))
+
+
+def _apply(
+    function: Callable[..., Any], args: Any, n_threads: int | None, X: DataLike, first_row: int
+) -> Any:
+    return function(read_block(X, NO_TARGETS, None, LOG, n_threads, first_row), *args)
+
+
+def _read_rows(
+    loss: Loss, has_targets: bool, X: DataLike, y: DataLike, weights: DataLike, first_row: int
+) -> Block:
+    return read_block(X, y if has_targets else NO_TARGETS, weights, loss, None, first_row)
 
 
 def read_block(
@@ -82,7 +148,7 @@ def _features(X: DataLike) -> tuple[Any, bool]:
 
 def _targets(y: DataLike, n_rows: int, loss: Loss, first_row: int) -> Array:
     """y with a row for each output."""
-    array = arrays.as_floats(y, "y")
+    array = arrays.as_floats(y if type(y) is np.ndarray else computed(y), "y")
     if array.ndim not in (1, 2) or 0 in array.shape[1:]:
         raise ValueError(f"y must have shape (rows,) or (rows, outputs), got {array.shape}")
     if len(array) != n_rows:
@@ -105,7 +171,7 @@ def _check_probabilities(y: Array, first_row: int) -> None:
 
 
 def _weights(sample_weight: DataLike, n_rows: int, first_row: int) -> Array:
-    weights = arrays.as_float64(sample_weight, "sample_weight")
+    weights = arrays.as_float64(computed(sample_weight), "sample_weight")
     if weights.shape not in ((n_rows,), (n_rows, 1)):
         raise ValueError(
             f"sample_weight must have shape ({n_rows},), one for each row of X, got {weights.shape}"
