@@ -120,7 +120,9 @@ class PartitionedData(SplitData):
         for place, neighbours in groupby(order, places.__getitem__):
             for group in self._share_out(list(neighbours), place and place._replace(n_slots=1)):
                 before = tasks[-1].ref() if tasks else _Boxed(state)
-                tasks.append(Task(new_keys("carry", 1)[0], _relay, visit, before, *self._refs(group)))
+                tasks.append(
+                    Task(new_keys("carry", 1)[0], _relay, visit, before, *self._refs(group))
+                )
                 if place is None:  # left to itself, Dask might compute every block at once
                     state, tasks = self.scheduler.run(tasks, [tasks[-1].key])[0].value, []
         return self.scheduler.run(tasks, [tasks[-1].key])[0].value if tasks else state

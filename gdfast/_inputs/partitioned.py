@@ -63,7 +63,9 @@ class DaskSource(Source):
 
         n_rows = sum(self.chunks["X"].lengths)
         if not n_rows:
-            raise ValueError(f"X has no rows (shape {(0, *shapes['X'][1:])}); at least one is needed")
+            raise ValueError(
+                f"X has no rows (shape {(0, *shapes['X'][1:])}); at least one is needed"
+            )
         for name, chunks in self.chunks.items():
             check_shape(name, (sum(chunks.lengths), *shapes[name][1:]), n_rows)
         for name, values in self.in_memory.items():
