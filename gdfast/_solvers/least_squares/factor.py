@@ -1,0 +1,152 @@
+"""A square root of a Gram matrix, as accurate as one from a QR factorisation of the rows.
+
+Forming X'X squares the condition number, so a column that nearly depends on others is lost in
+its rounding. Cholesky's method therefore stops short of such columns. A further pass, a probe,
+subtracts from each the part that the others explain, row by row, and sums the products of what
+is left; the factorisation goes on from those. A column with nothing left but the rounding of its
+own values truly depends on the others. Targets are treated alike, which refines the solution.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+from typing import NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+
+from gdfast import _kernels
+from gdfast._solvers.least_squares.products import Probe, Products
+from gdfast._types import Array
+
+# Shares of a sum of squares. What is left after a subtraction has an error of about 1e-15 of it.
+WEAK = 1e-7  # the least for a pivot
+SHARP = 1e-5  # with less in a pivot or a residual, the solution or its cost needs refining
+DOUBT = 1e-9  # bounds that error, however the pivots have magnified it
+
+NOISE = 8 * np.finfo(np.float64).eps  # the rounding of a value, and of a short sum of values
+MAX_PROBES = 6  # each gains at least 3 of the 16 digits
+NEGLIGIBLE = 1e-8  # a column's part in a dependence, relative to the largest part
+
+
+class Factor(NamedTuple):
+    """Rows [R, Z] with R'R = X'X and R'Z = X'y. R is triangular in the order of the pivots."""
+
+    rows: Array
+    pivots: NDArray[np.int64]
+    residual: Array  # of each y, the sum of squares that X cannot explain
+
+    @property
+    def n_features(self) -> int:
+        return int(self.rows.shape[1] - len(self.residual))
+
+    def solve(self, sides: Array) -> Array:
+        """For each b in `sides`, the w that uses only the pivots and has R @ w = b."""
+        w: Array = _kernels.active.substitute_back(self.rows, self.pivots, sides, self.n_features)
+        return w
+
+    def solve_transposed(self, sides: Array) -> Array:
+        """For each g in `sides`, the c for which c @ R equals g at the pivots."""
+        c: Array = _kernels.active.substitute_forward(self.rows, self.pivots, sides)
+        return c
+
+    def remainders(self, columns: NDArray[np.intp]) -> Array:
+        """For each column, the combination of X that takes away what the pivots explain of it."""
+        directions = -self.solve(self.rows[:, columns].T)
+        own = np.flatnonzero(columns < self.n_features)
+        directions[own, columns[own]] = 1
+        return directions
+
+    def excess(self, w: Array) -> Array:
+        """For each y, by how much the sum of squared errors at w exceeds the residual."""
+        n = self.n_features
+        errors = np.einsum("ij,kj->ki", self.rows[:, :n], w) - self.rows[:, n:].T
+        excess: Array = np.einsum("ki,ki->k", errors, errors)
+        return excess
+
+    def minimiser(self) -> Array:
+        """The least-squares solution of least norm, a row for each y."""
+        n = self.n_features
+        w = self.solve(self.rows[:, n:].T)
+        if len(self.pivots) == n:
+            return w
+        shortest = self.without_null_part(w)
+        # Among columns of very different sizes, the shortest may need more digits than there are.
+        explained = np.square(self.rows[:, n:]).sum(axis=0)
+        harmless = self.excess(shortest) <= 1e-12 * self.residual + 1e-22 * explained
+        return np.where(harmless[:, None], shortest, w)
+
+    def without_null_part(self, vectors: Array) -> Array:
+        """The vectors, projected on the span of R's rows."""
+        R = self.rows[:, : self.n_features]
+        norms = np.sqrt(np.einsum("ij,ij->j", R, R))
+        is_dependent = norms > 0
+        is_dependent[self.pivots] = False
+        dependent = np.flatnonzero(is_dependent)
+        vectors = vectors * (norms > 0)
+        if not (k := len(dependent)):
+            return vectors
+        null = self.remainders(dependent)
+        # Rounding gives every column a part, and for a tiny column that is a large coefficient.
+        parts = np.abs(null) * norms
+        null[parts < NEGLIGIBLE * parts.max(axis=1, keepdims=True)] = 0
+        order = np.concatenate((dependent, self.pivots))
+        triangle = np.linalg.qr(np.vstack((null, vectors))[:, order].T, mode="r")[:k]
+        moves = _kernels.active.substitute_back(
+            np.ascontiguousarray(triangle), np.arange(k), triangle[:, k:].T, k
+        )
+        return vectors - np.einsum("ki,ij->kj", moves, null)
+
+
+def factorise(products: Products, probe: Callable[[Array], Probe], n_threads: int) -> Factor:
+    """The factor of `products`. `probe` is a pass, and well-conditioned data needs none."""
+    n, bulk = len(products.cross), products.bulk
+    # The rounding in each column's own values, as a norm.
+    noise = rounding = NOISE * np.sqrt(bulk) + NOISE * products.weight**0.5 * abs(products.origin)
+    rows, pivots, left, is_sharp = _eliminate(
+        products.cross, products.squares, bulk, noise, n_threads
+    )
+    factor = Factor(rows, pivots, np.maximum(left[n:], 0))
+    if is_sharp and len(pivots) == n and (left[n:] >= SHARP * bulk[n:]).all():
+        return factor
+
+    columns = np.arange(len(bulk))  # those that `left`, `bulk` and `noise` describe
+    for _ in range(MAX_PROBES):
+        is_target = columns >= n
+        is_open = is_target | (left + DOUBT * bulk > noise**2)
+        is_open[pivots] = False
+        has_cancelled = is_target & (SHARP * bulk > np.maximum(left, noise**2))
+        if not is_open.any() or (is_sharp and not (is_open & ~is_target | has_cancelled).any()):
+            break
+        columns = columns[is_open]
+        k = len(columns) - len(factor.residual)
+        directions = factor.remainders(columns)
+        with_features, cross, bulk = probe(directions)
+        noise = np.einsum("kj,j", np.abs(directions), rounding[:n])
+        noise[k:] += rounding[n:]
+
+        # The factor's own errors leave a little of the pivots in each remainder.
+        missed = factor.solve_transposed(with_features)
+        factor.rows[:, columns] += missed.T
+        cross = cross - np.einsum("ir,jr->ij", missed[:k], missed)
+        squares = bulk - np.einsum("kr,kr->k", missed, missed)
+        rows, pivots, left, is_sharp = _eliminate(cross, squares, bulk, noise, n_threads)
+        new_rows = np.zeros((len(rows), factor.rows.shape[1]))
+        new_rows[:, columns] = rows
+        factor = Factor(
+            np.vstack((factor.rows, new_rows)),
+            np.concatenate((factor.pivots, columns[pivots])),
+            np.maximum(left[k:], 0),
+        )
+    return factor
+
+
+def _eliminate(
+    cross: Array, squares: Array, bulk: Array, noise: Array, n_threads: int
+) -> tuple[Array, NDArray[np.int64], Array, bool]:
+    """Cholesky's rows and pivots, the squares then left, and whether no pivot was small."""
+    floors = np.maximum(WEAK * bulk, noise * noise)
+    rows, pivots = _kernels.active.pivoted_cholesky(cross, floors, n_threads)
+    left = squares - np.einsum("ij,ij->j", rows, rows)
+    is_sharp = not len(pivots) or rows[-1, pivots[-1]] ** 2 >= SHARP * bulk[pivots[-1]]
+    return rows, pivots, left, is_sharp

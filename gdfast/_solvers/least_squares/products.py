@@ -1,0 +1,109 @@
+"""The passes of a direct solution. Their columns are those of X and then those of y."""
+
+from __future__ import annotations
+
+from typing import NamedTuple
+
+import numpy as np
+
+from gdfast import _kernels
+from gdfast._data import RAW, Block, Frame, passes
+from gdfast._data.base import add_up
+from gdfast._data.moments import block_moments
+from gdfast._losses import SQUARED
+from gdfast._types import Array
+
+MAX_COMBINED_VALUES = 2**20  # held at once by a probe
+
+
+class Products(NamedTuple):
+    """Weighted sums of products of columns, about the centre `origin + offset`.
+
+    The origin is one of the rows. Keeping it apart preserves the digits of timestamps, and leaves
+    exact zeros for a constant column. It is zero in a column whose zeros are not stored.
+    """
+
+    weight: float
+    origin: Array
+    offset: Array
+    cross: Array  # of each column of X with every column
+    squares: Array  # of every column
+    bulk: Array  # the squares before centring; rounding errors are in proportion to these
+
+    def merge(self, other: Products) -> Products:
+        """The products of both sets of rows together (Chan, Golub and LeVeque)."""
+        if not (self.weight and other.weight):
+            return self if self.weight else other
+        weight = self.weight + other.weight
+        share = other.weight / weight
+        gap = (other.origin - self.origin) + (other.offset - self.offset)
+        origin = np.where(other.origin == 0, 0.0, self.origin)
+        pull = self.weight * share * gap
+        return Products(
+            weight,
+            origin,
+            (self.origin - origin) + self.offset + share * gap,
+            self.cross + other.cross + pull[: len(self.cross), None] * gap,
+            self.squares + other.squares + pull * gap,
+            self.bulk + other.bulk + pull * gap,
+        )
+
+
+class Probe(NamedTuple):
+    """Products of combinations of the columns: first some of X alone, then one for each y."""
+
+    with_features: Array  # of each combination with each column of X
+    cross: Array  # of each combination of X alone with every combination
+    squares: Array
+
+
+def block_products(block: Block, intercept: Array | None) -> Products:
+    """The products about the means or, if an intercept is held, of X and y less that."""
+    n, weight = block.n_features, block.total_weight
+    origin = np.zeros(n + block.n_targets)
+    if intercept is not None:
+        origin[n:] = intercept
+    elif weight:
+        assert block.targets is not None
+        row = 0 if block.weights is None else int(block.weights.argmax())
+        origin[:n] = _sparse_origin(block, row) if block.is_sparse else block.X[row]
+        origin[n:] = block.targets[:, row]
+    table = block.table(Frame(origin[:n]) if origin[:n].any() else RAW)
+    gram, target_squares = _kernels.active.gram_with_targets(table, origin[n:], block.n_threads)
+    gram = np.concatenate((gram[:, :n], gram[:, n + 1 :]), axis=1)
+    cross, sums = gram[:n], gram[n]
+    bulk = np.concatenate((cross.diagonal(), target_squares))
+    if intercept is not None or not weight:
+        return Products(weight, origin, np.zeros(len(origin)), cross, bulk, bulk)
+    with np.errstate(all="ignore"):  # bad values are reported by whoever finds them in the result
+        offset = sums / weight
+        cross -= sums[:n, None] * offset
+        return Products(weight, origin, offset, cross, bulk - sums * offset, bulk)
+
+
+def _sparse_origin(block: Block, row: int) -> Array:
+    origin, (start, stop) = np.zeros(block.n_features), block.X.indptr[row : row + 2]
+    origin[block.X.indices[start:stop]] = block.X.data[start:stop]
+    return np.where(block_moments(block).full, origin, 0.0)
+
+
+def block_probe(block: Block, directions: Array, origin: Array, offset: Array) -> Probe:
+    """The products of the combinations X @ direction, the last of which have a y added each."""
+    step = max(256, MAX_COMBINED_VALUES // len(directions))
+    if block.n_rows > step:
+        pieces = (block.rows(slice(i, i + step)) for i in range(0, block.n_rows, step))
+        return Probe(*add_up(block_probe(piece, directions, origin, offset) for piece in pieces))
+
+    n, k = block.n_features, len(directions) - block.n_targets
+    frame = Frame(origin[:n] if origin[:n].any() else None, None, offset[:n])
+    theta = np.zeros((len(directions), n + 1))
+    theta[:, :n], theta[k:, n] = directions, -offset[n:]
+    values = passes.predictions(block, theta, frame=frame)[0]
+    if block.targets is not None:
+        values[k:] += block.targets - origin[n:, None]
+    # At zero, the gradient of squared loss is -X'y.
+    against = Block(block.X, values, block.weights, block.n_threads)
+    gradient = passes.loss_and_gradient(against, SQUARED, np.zeros_like(theta), frame)[1]
+    combined = Block(values[:k].T, values[k:], block.weights, block.n_threads)
+    products = block_products(combined, np.zeros(block.n_targets))
+    return Probe(-gradient[:, :n], products.cross, products.squares)

@@ -1,0 +1,105 @@
+"""All that least squares needs to know about any number of rows, in n-by-n numbers."""
+
+from __future__ import annotations
+
+from functools import reduce
+from typing import NamedTuple
+
+import numpy as np
+
+from gdfast._data import Block, Data
+from gdfast._data.base import add_up
+from gdfast._inputs.data import check_finite
+from gdfast._solvers.least_squares.factor import Factor, factorise
+from gdfast._solvers.least_squares.products import Probe, Products, block_probe, block_products
+from gdfast._types import Array
+
+
+class Summary(NamedTuple):
+    """The centre `origin + offset` of the columns of X and y, and their factor about it."""
+
+    weight: float
+    origin: Array
+    offset: Array
+    ridge: float  # the factor is that of X'X + ridge * I
+    factor: Factor
+
+    def theta(self, w: Array) -> Array:
+        """The parameters whose predictions pass through the centre."""
+        n, centre = w.shape[1], self.origin + self.offset
+        theta = np.empty((len(w), n + 1))
+        theta[:, :n], theta[:, n] = w, centre[n:] - np.einsum("kj,j", w, centre[:n])
+        return theta
+
+    def cost(self, theta: Array) -> float:
+        w = theta[:, :-1]
+        with np.errstate(all="ignore"):  # an overflow is found in the result
+            miss = np.square(theta[:, -1] - self.theta(w)[:, -1]).sum()
+            return self.least_cost + float(self.factor.excess(w).sum() / self.weight + miss) / 2
+
+    @property
+    def least_cost(self) -> float:
+        return float(self.factor.residual.sum()) / (2 * self.weight)
+
+
+def summarise(
+    data: Data, ridge: float, intercept: Array | None, earlier: Summary | None = None
+) -> Summary:
+    """The summary of the data, and of any `earlier` rows too. A passed intercept is held."""
+    n = data.n_features
+    parts = data.map(block_products, intercept)
+    if earlier is not None:
+        parts.insert(0, _products(earlier, data.n_threads))
+    products = parts[0] if len(parts) == 1 else _merged(parts)
+    if not products.bulk.max() < np.inf:
+        check_finite(data)
+        raise ValueError("X or y is too large: the squares of its values overflow float64")
+    weight, origin, offset, cross, squares, bulk = products
+    added = ridge if earlier is None else ridge - earlier.ridge
+    if added:
+        extra = np.zeros(len(bulk))
+        extra[:n] = added
+        np.einsum("ii->i", cross[:, :n])[:] += added
+        products = Products(weight, origin, offset, cross, squares + extra, bulk + abs(extra))
+
+    def probe(directions: Array) -> Probe:
+        terms = data.map(block_probe, directions, origin, offset)
+        if earlier is not None:
+            terms.append(_probe(earlier, directions, products, data.n_threads))
+        if added:
+            k, pulled = len(directions) - data.n_targets, added * directions
+            own = np.einsum("ij,kj->ik", pulled[:k], directions)
+            terms.append(Probe(pulled, own, np.einsum("kj,kj->k", pulled, directions)))
+        return Probe(*add_up(terms))
+
+    return Summary(weight, origin, offset, ridge, factorise(products, probe, data.n_threads))
+
+
+def as_block(rows: Array, n_features: int, n_threads: int) -> Block:
+    """A factor's rows as data. With no intercept, they pose the problem that the real rows do."""
+    targets = np.ascontiguousarray(rows[:, n_features:].T)
+    return Block(rows[:, :n_features], targets, None, n_threads)
+
+
+def _merged(parts: list[Products]) -> Products:
+    with np.errstate(all="ignore"):  # bad values are found in the result
+        return reduce(Products.merge, parts)
+
+
+def _products(summary: Summary, n_threads: int) -> Products:
+    rows, _, residual = summary.factor
+    n = summary.factor.n_features
+    products = block_products(as_block(rows, n, n_threads), np.zeros(len(residual)))
+    squares = products.squares + np.concatenate((np.zeros(n), residual))
+    return Products(*summary[:3], products.cross, squares, squares)
+
+
+def _probe(summary: Summary, directions: Array, about: Products, n_threads: int) -> Probe:
+    """The probe of summarised rows, about a new centre."""
+    rows, _, residual = summary.factor
+    gap = (summary.origin - about.origin) + (summary.offset - about.offset)
+    rows, zeros = np.vstack((rows, summary.weight**0.5 * gap)), np.zeros(len(gap))
+    block = as_block(rows, summary.factor.n_features, n_threads)
+    probe = block_probe(block, directions, zeros, zeros)
+    probe.squares[-len(residual) :] += residual
+    return probe

@@ -1,0 +1,80 @@
+"""The Gram matrix, its Cholesky factor and the triangular solves, against NumPy."""
+
+from importlib import import_module
+
+import numpy as np
+import pytest
+from hypothesis import given, settings
+from hypothesis import strategies as st
+from numpy.testing import assert_allclose, assert_array_equal
+from scipy import sparse
+
+from gdfast import _kernels
+from gdfast._data import Block, Frame
+
+
+def unsorted(X):
+    reverse = sparse.csr_array(X[:, ::-1])
+    return sparse.csr_array((reverse.data, X.shape[1] - 1 - reverse.indices, reverse.indptr))
+
+
+LAYOUTS = [
+    np.ascontiguousarray,
+    np.asfortranarray,
+    lambda X: X.astype(np.float32),
+    lambda X: np.repeat(X, 2, axis=1)[:, ::2],
+    sparse.csr_array,
+    unsorted,
+]
+
+
+@pytest.fixture(scope="module", params=_kernels.supported_levels())
+def kernels(request):
+    return import_module(f"_gdfast.{request.param}")
+
+
+@settings(max_examples=100)
+@given(
+    st.integers(1, 300), st.integers(1, 65), st.integers(1, 14), st.sampled_from(LAYOUTS), st.data()
+)
+def test_gram_matrix(kernels, m, n, k, layout, data):
+    rng = np.random.default_rng([m, n, k])
+    X, y, origin = rng.integers(1, 9, (m, n)) / 4, rng.normal(size=(k, m)), rng.normal(size=k)
+    weights, shift, offset = (
+        rng.random(size) if data.draw(st.booleans()) else None for size in (m, n, n)
+    )
+    table = kernels.Table(layout(X), y, weights, shift, None, offset)
+    moved = X - sum(part for part in (shift, offset) if part is not None)
+    columns = np.column_stack((moved, np.ones(m), y.T - origin))
+    expected = columns.T * (1 if weights is None else weights) @ columns
+
+    matrix, squares = kernels.gram_with_targets(table, origin, 2)
+    assert_allclose(matrix, expected[: n + 1], rtol=0, atol=1e-13 * m)
+    assert_allclose(squares, expected.diagonal()[n + 1 :])
+    assert_allclose(kernels.gram(table, 1), expected[: n + 1, : n + 1], rtol=0, atol=1e-13 * m)
+
+
+def test_long_gram_matrix_is_the_same_on_any_number_of_threads():
+    X = np.random.default_rng(0).normal(size=(9001, 310))
+    table = Block(X, None, None).table(Frame())
+    matrix = _kernels.active.gram(table, 1)
+    assert_allclose(matrix[:-1, :-1], X.T @ X, rtol=0, atol=1e-9)
+    assert_array_equal(_kernels.active.gram(table, 3), matrix)
+
+
+@pytest.mark.parametrize(("n", "rank"), [(1, 1), (3, 0), (7, 4), (49, 49), (130, 96), (251, 251)])
+def test_cholesky_finds_the_rank_and_solves(kernels, n, rank):
+    rng = np.random.default_rng(n)
+    X = rng.normal(size=(2 * n, rank)) @ rng.normal(size=(rank + n, rank + n))[:rank, :n]
+    matrix = X.T @ np.column_stack((X, rng.normal(size=(2 * n, 5))))
+    floors = 1e-10 * matrix.diagonal()
+    rows, pivots = kernels.pivoted_cholesky(matrix, floors, 1)
+
+    assert len(set(pivots)) == len(rows) == rank
+    assert not np.tril(rows[:, pivots], -1).any()
+    assert_allclose(rows[:, :n].T @ rows, matrix, rtol=0, atol=1e-11 * n * n)
+    assert_array_equal(kernels.pivoted_cholesky(matrix, floors, 3)[0], rows)
+
+    sides = rng.normal(size=(2, rank))
+    assert_allclose(kernels.substitute_back(rows, pivots, sides, n) @ rows[:, :n].T, sides)
+    assert_allclose(kernels.substitute_forward(rows, pivots, sides @ rows[:, :n]), sides)
