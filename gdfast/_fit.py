@@ -54,7 +54,7 @@ class Fit:
     status : "converged", "max_iter", "diverged", "no_minimum" or "stopped".
     path : with `record_path`, every point visited.
     model : "linear" or "logistic".
-    lambda_, is_weighted : the penalty, and whether there were sample weights.
+    lambda_, fit_intercept, is_weighted : the objective, apart from its data.
     unit : what `n_iter` counts, "iteration" or "epoch".
     """
 
@@ -68,6 +68,7 @@ class Fit:
     path: Path | None = None
     model: Literal["linear", "logistic"] = "linear"
     lambda_: float = 0.0
+    fit_intercept: bool = True
     is_weighted: bool = False
     unit: str = "iteration"
 
