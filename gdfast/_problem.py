@@ -35,6 +35,13 @@ class Problem:
         self, data: Data, loss: Loss, penalty: Penalty, fit_intercept: bool = True
     ) -> None:
         self.data, self.loss, self.penalty, self.fit_intercept = data, loss, penalty, fit_intercept
+        self._origin: Problem | None = None
+
+    def penalised(self, penalty: Penalty) -> Problem:
+        """The same data and loss with another penalty. The two share their column moments."""
+        other = Problem(self.data, self.loss, penalty, self.fit_intercept)
+        other._origin = self._origin or self
+        return other
 
     def cost(self, theta: Array, frame: Frame = RAW) -> float:
         total = self.data.sum(passes.loss_sum, self.loss, theta, frame)
@@ -57,6 +64,8 @@ class Problem:
 
     @cached_property
     def moments(self) -> Moments:
+        if self._origin is not None:
+            return self._origin.moments
         moments = feature_moments(self.data)
         if not np.isfinite(moments.variance).all():
             check_finite(self.data)

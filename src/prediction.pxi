@@ -6,6 +6,7 @@ cpdef enum Link:
     THRESHOLD = 2  # 1 where the sigmoid is at least a half, else 0
     NORMALISED = 3  # the softmax over the outputs
     ARGMAX = 4  # the index of the highest output; for a single output, 1 where it is positive
+    BOTH_SIGMOIDS = 5  # of a single output: sigmoid(-z) and sigmoid(z)
 
 
 @cython.final
@@ -21,6 +22,9 @@ cdef class PredictionSweep(ModelSweep):
             sums[0] += total(work + k * z.stride, count)
         if self.link == ARGMAX:
             argmax(z, &self.out[0, block.start], spare, count)
+            return
+        if self.link == BOTH_SIGMOIDS:
+            both_sigmoids(work, &self.out[0, block.start], &self.out[1, block.start], count)
             return
         if self.link == NORMALISED:
             softmax(z, spare, count)
@@ -40,6 +44,14 @@ cdef void apply_link(Link link, const double* z, double* out, Py_ssize_t count) 
             out[i] = 1 - tail if z[i] > 0 else tail
     else:
         copy(out, z, count)
+
+
+cdef void both_sigmoids(const double* z, double* no, double* yes, Py_ssize_t count) noexcept nogil:
+    cdef Py_ssize_t i
+    cdef double tail
+    for i in range(count):
+        tail = sigmoid_tail(z[i])
+        no[i], yes[i] = (tail if z[i] > 0 else 1 - tail), (1 - tail if z[i] > 0 else tail)
 
 
 cdef void argmax(Vectors z, double* out, double* top, Py_ssize_t count) noexcept nogil:

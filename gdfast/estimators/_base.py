@@ -5,9 +5,11 @@ from functools import wraps
 from typing import Any, Concatenate, ParamSpec, Self, TypeVar
 
 import numpy as np
+from sklearn import exceptions
 from sklearn.base import BaseEstimator, ClassifierMixin, RegressorMixin
 from sklearn.utils.validation import check_is_fitted
 
+from gdfast import _errors
 from gdfast._data import Block, passes
 from gdfast._data.passes import Link
 from gdfast._fit import stamp, unstamp
@@ -18,6 +20,14 @@ from gdfast.estimators._input import map_rows
 
 Model = TypeVar("Model", bound="LinearModel")
 Arguments = ParamSpec("Arguments")
+
+
+class ConvergenceWarning(_errors.ConvergenceWarning, exceptions.ConvergenceWarning):  # type: ignore[misc]
+    """A filter for either library's warning catches this one."""
+
+
+def report(message: str) -> None:
+    _errors.warn(message, ConvergenceWarning)
 
 
 def atomic(

@@ -1,0 +1,192 @@
+"""LogisticRegressionCV."""
+
+from copy import copy
+from numbers import Integral
+from typing import Any, Self
+
+import numpy as np
+from numpy.typing import NDArray
+from sklearn.metrics import get_scorer
+from sklearn.model_selection import check_cv
+
+from gdfast._data import Block
+from gdfast._data.passes import Link
+from gdfast._inputs import settings
+from gdfast._types import Array, DataLike
+from gdfast.estimators._base import atomic, linked
+from gdfast.estimators._input import class_factors, read_classification, weigh_classes
+from gdfast.estimators._logistic import LogisticModel
+
+
+class LogisticRegressionCV(LogisticModel):
+    """`LogisticRegression` with C and l1_ratio chosen by cross-validation.
+
+    The parameters and fitted attributes are scikit-learn's. Each fit starts from the one for the
+    previous C, and a fold is a set of weights, so its training rows are not copied.
+
+    >>> from sklearn.datasets import load_iris
+    >>> X, y = load_iris(return_X_y=True)
+    >>> LogisticRegressionCV(Cs=[1e-4, 10], use_legacy_attributes=False).fit(X, y).C_
+    10.0
+    """
+
+    def __init__(
+        self,
+        *,
+        Cs: Any = 10,
+        l1_ratios: Any = None,
+        fit_intercept: bool = True,
+        cv: Any = None,
+        dual: bool = False,
+        penalty: str | None = "deprecated",
+        scoring: Any = None,
+        solver: str = "lbfgs",
+        tol: float | str | None = None,
+        max_iter: int | str | None = None,
+        class_weight: Any = None,
+        n_jobs: int | None = None,
+        verbose: int = 0,
+        refit: bool = True,
+        intercept_scaling: float = 1.0,
+        random_state: Any = None,
+        use_legacy_attributes: bool = True,
+        n_threads: int | None = None,
+    ) -> None:
+        self.Cs = Cs
+        self.l1_ratios = l1_ratios
+        self.fit_intercept = fit_intercept
+        self.cv = cv
+        self.dual = dual
+        self.penalty = penalty
+        self.scoring = scoring
+        self.solver = solver
+        self.tol = tol
+        self.max_iter = max_iter
+        self.class_weight = class_weight
+        self.n_jobs = n_jobs
+        self.verbose = verbose
+        self.refit = refit
+        self.intercept_scaling = intercept_scaling
+        self.random_state = random_state
+        self.use_legacy_attributes = use_legacy_attributes
+        self.n_threads = n_threads
+
+    @atomic
+    def fit(
+        self, X: DataLike, y: DataLike, sample_weight: DataLike = None, groups: DataLike = None
+    ) -> Self:
+        """Score each C and l1_ratio on each fold, and keep the best. `groups` goes to `cv`."""
+        self.Cs_ = self._grid()
+        ratios = [None] if self.l1_ratios is None else list(np.ravel(self.l1_ratios))
+        if not ratios:
+            raise ValueError("l1_ratios must hold at least one number in [0, 1]")
+        shares = np.array([self._l1_share(ratio) for ratio in ratios])
+        refit = settings.flag(self.refit, "refit")
+        data, self.classes_ = read_classification(self, X, y, sample_weight)
+        if not isinstance(data, Block):
+            raise TypeError("LogisticRegressionCV needs X in memory, since its folds index rows")
+        weighted = weigh_classes(data, class_factors(self.class_weight, data, self.classes_))
+        assert isinstance(weighted, Block)
+        labels = _class_indices(data)
+        folds = list(check_cv(self.cv, labels, classifier=True).split(data.X, labels, groups))
+
+        shape = len(folds), len(self.Cs_), len(shares)
+        paths = np.empty(shape + self._zeros().shape)
+        scores, n_iter = np.empty(shape), np.empty(shape, np.int32)
+        for fold, (train, test) in enumerate(folds):
+            problem = self._problem(_only(weighted, train))
+            held_out = _take(data, test)
+            for ratio, share in enumerate(shares):
+                theta = self._zeros()
+                for index, C in enumerate(self.Cs_):
+                    run = self._minimise(problem, C, share, theta)
+                    paths[fold, index, ratio] = theta = run.point
+                    n_iter[fold, index, ratio] = len(run.history)
+                    scores[fold, index, ratio] = self._score_fold(held_out, theta)
+
+        # With a refit all folds vote for one setting; without, each fold keeps its own best.
+        votes = np.broadcast_to(scores.sum(axis=0), shape) if refit else scores
+        index, ratio = np.unravel_index(votes.reshape(len(folds), -1).argmax(axis=1), shape[1:])
+        theta = paths[np.arange(len(folds)), index, ratio].mean(axis=0)
+        chosen = slice(1 if refit else None)
+        C, share = float(self.Cs_[index[chosen]].mean()), float(shares[ratio[chosen]].mean())
+        self.loss_curve_ = np.empty(0)
+        if refit:
+            run = self._minimise(self._problem(weighted), C, share, theta)
+            theta, self.loss_curve_ = run.point, run.history
+        self._keep(theta)
+        self.l1_ratios_ = np.array(ratios)
+        self._keep_search(
+            C, share, paths if self.fit_intercept else paths[..., :-1], scores, n_iter
+        )
+        return self
+
+    def score(self, X: DataLike, y: DataLike, sample_weight: DataLike = None) -> float:
+        """The score that `scoring` names."""
+        if self.scoring is None:
+            return float(super().score(X, y, sample_weight=sample_weight))
+        weights = {} if sample_weight is None else {"sample_weight": sample_weight}
+        return float(get_scorer(self.scoring)(self, X, y, **weights))
+
+    def _grid(self) -> Array:
+        if isinstance(self.Cs, Integral):
+            return np.logspace(-4, 4, settings.count(self.Cs, "Cs", 1))
+        grid = np.array(self.Cs, np.float64)
+        if grid.ndim != 1 or not grid.size or not (grid > 0).all():
+            raise ValueError(f"Cs must be a count or a list of numbers above 0, got {self.Cs!r}")
+        return grid
+
+    def _score_fold(self, held_out: Block, theta: Array) -> float:
+        labels = _class_indices(held_out)
+        if self.scoring in (None, "accuracy"):
+            right = linked(held_out, theta, Link.ARGMAX)[:, 0] == labels
+            return float(np.average(right, weights=held_out.weights))
+        model = copy(self)
+        vars(model).pop("feature_names_in_", None)
+        model._keep(theta)
+        if self.scoring == "neg_log_loss":  # scikit-learn's scorer needs every class in every fold
+            logs = model.predict_log_proba(held_out.X)[np.arange(len(labels)), labels]
+            return float(np.average(logs, weights=held_out.weights))
+        scoring, model.scoring = self.scoring, None  # a scorer may call model.score
+        weights = {} if held_out.weights is None else {"sample_weight": held_out.weights}
+        return float(get_scorer(scoring)(model, held_out.X, self.classes_[labels], **weights))
+
+    def _keep_search(
+        self, C: float, share: float, paths: Array, scores: Array, n_iter: NDArray[np.int32]
+    ) -> None:
+        """Record arrays indexed by fold, C and ratio, in the shapes that scikit-learn uses."""
+        self.C_: Any = C
+        self.l1_ratio_: Any = share
+        self.coefs_paths_: Any = paths.swapaxes(1, 2)
+        self.scores_: Any = scores.swapaxes(1, 2)
+        self.n_iter_ = n_iter.swapaxes(1, 2)
+        if settings.flag(self.use_legacy_attributes, "use_legacy_attributes"):
+            if self.l1_ratios is None:
+                paths, scores, n_iter = paths[:, :, 0], scores[:, :, 0], n_iter[:, :, 0]
+            names = self.classes_[-len(self.coef_) :].tolist()
+            self.C_, self.l1_ratio_ = np.full(len(names), C), np.full(len(names), share)
+            self.coefs_paths_ = {name: paths[..., k, :].copy() for k, name in enumerate(names)}
+            self.scores_ = {name: scores.copy() for name in names}
+            self.n_iter_ = n_iter[None]
+
+
+def _class_indices(block: Block) -> NDArray[np.intp]:
+    assert block.targets is not None
+    indices: NDArray[np.intp] = block.targets[0].astype(np.intp)
+    return indices
+
+
+def _only(block: Block, rows: NDArray[Any]) -> Block:
+    """The block with no weight on any other rows."""
+    weights = np.bincount(np.arange(block.n_rows)[rows], minlength=block.n_rows).astype(np.float64)
+    if block.weights is not None:
+        weights *= block.weights
+    if not weights.any():
+        raise ValueError("cv gave a fold whose training rows all have a weight of zero")
+    return Block(block.X, block.targets, weights, block.n_threads)
+
+
+def _take(block: Block, rows: NDArray[Any]) -> Block:
+    assert block.targets is not None
+    weights = None if block.weights is None else block.weights[rows]
+    return Block(block.X[rows], block.targets[0, rows][None], weights, block.n_threads)
