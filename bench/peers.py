@@ -122,7 +122,8 @@ def _sklearn_peer(solver: str, dual: bool = False) -> Peer:
 
 def _liblinear_peer(name: str, solver: int) -> Peer:
     fit = partial(_liblinear, solver=solver)
-    return Peer(f"LIBLINEAR {name}", "liblinear-official", "liblinear.liblinearutil", fit, 1.0)
+    module = "liblinear.liblinearutil"  # It converts its input with Numba, if that is installed.
+    return Peer(f"LIBLINEAR {name}", "liblinear-official", module, fit, 1.0, compiles=True)
 
 
 def _dask_peer(solver: str, first_tol: float) -> Peer:
@@ -140,13 +141,13 @@ SKGLM = Peer("skglm", "skglm", "skglm", _skglm, compiles=True)
 SNAPML_DUAL = Peer("Snap ML dual", "snapml", "snapml", partial(_snapml, dual=True))
 SNAPML_PRIMAL = Peer("Snap ML primal", "snapml", "snapml", partial(_snapml, dual=False))
 
-# A peer needs an n-by-n matrix, so it is skipped on very wide data.
+# These form a matrix of parameters by parameters, so they are skipped where there are very many.
 FORM_HESSIAN = (NEWTON_CHOLESKY, GLUM)
 
 # The likely winners come first, so that the rest can be cut short. LIBLINEAR and Snap ML penalise
 # the intercept, so they enter only the problems that have none.
 DENSE = (NEWTON_CHOLESKY, LBFGS, INTELEX, NEWTON_CG, GLUM, CYANURE, SAGA)
-MULTICLASS = (NEWTON_CG, NEWTON_CHOLESKY, LBFGS, INTELEX, CYANURE, SAGA)
+MULTICLASS = (CYANURE, NEWTON_CG, NEWTON_CHOLESKY, LBFGS, INTELEX, SAGA)
 SPARSE = (
     _sklearn_peer("liblinear", dual=True),
     SKLEARN_LIBLINEAR,
@@ -157,10 +158,9 @@ SPARSE = (
     *DENSE,
 )
 L1 = (SKLEARN_LIBLINEAR, GLUM, _liblinear_peer("L1", 6), SNAPML_PRIMAL, CYANURE, SKGLM, SAGA)
+# dask-ml's proximal_grad and gradient_descent took over 1.5 times as long as lbfgs.
 DASK = (
     _dask_peer("lbfgs", 1e3),  # its tolerance is on the summed gradient
     _dask_peer("newton", 1e-1),
     _dask_peer("admm", 1e-2),
-    _dask_peer("proximal_grad", 1e-5),
-    _dask_peer("gradient_descent", 1e-5),
 )

@@ -8,6 +8,7 @@ from functools import partial
 from multiprocessing.connection import Connection
 from typing import Any
 
+from bench.blas import serial_scipy_blas
 from bench.peers import Parameters, Peer
 from bench.problem import Problem
 from bench.timing import best_time, time_once, wait_until_idle
@@ -75,6 +76,7 @@ def _serve(pipe: Connection, peer: Peer, source: ProblemSource) -> None:
     for stream in (1, 2):  # Some peers print from C, which would land in the report.
         os.dup2(nowhere, stream)
     try:
+        serial_scipy_blas()
         solve = peer.solver()
         problem = source if isinstance(source, Problem) else source()
         if peer.compiles:

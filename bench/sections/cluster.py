@@ -1,9 +1,11 @@
 """A logistic fit on two Dask worker processes."""
 
 import logging
+import os
 from collections.abc import Iterator
 from dataclasses import replace
 from functools import partial
+from typing import Any
 
 import numpy as np
 
@@ -28,41 +30,47 @@ def _published_problem(address: str) -> Problem:
     return Problem(client.get_dataset("X"), client.get_dataset("y"))
 
 
-def _race_on_cluster(runner: Runner, data: Dataset) -> Row:
+def _start_cluster(threads: int) -> Any:
+    from distributed import LocalCluster
+
+    environment = dict(os.environ)
+    cluster = LocalCluster(
+        n_workers=WORKERS,
+        threads_per_worker=max(1, threads // WORKERS),
+        host="127.0.0.1",
+        dashboard_address=None,
+        scheduler_kwargs={"dashboard_address": "127.0.0.1:0"},
+        env={"PYTHONWARNINGS": "ignore"},
+        silence_logs=logging.CRITICAL,
+    )
+    os.environ.update(environment)  # Dask leaves its workers' thread limits set in this process.
+    return cluster
+
+
+def _spread(client: Any, array: np.ndarray) -> Any:
+    """A Dask array whose blocks are already on the workers."""
     import dask.array as da
-    from distributed import Client, LocalCluster
+
+    blocks = np.array_split(array, BLOCKS)
+    placed = zip(client.scatter(blocks, hash=False), blocks, strict=True)
+    parts = [da.from_delayed(future, block.shape, block.dtype) for future, block in placed]
+    return da.concatenate(parts).persist()
+
+
+def _race_on_cluster(runner: Runner, data: Dataset) -> Row:
+    from distributed import Client
 
     problem = Problem(data.X, data.y)
-    with (
-        LocalCluster(
-            n_workers=WORKERS,
-            threads_per_worker=max(1, runner.options.threads // WORKERS),
-            host="127.0.0.1",
-            dashboard_address=None,
-            scheduler_kwargs={"dashboard_address": "127.0.0.1:0"},
-            silence_logs=logging.CRITICAL,
-        ) as cluster,
-        Client(cluster) as client,
-    ):
-
-        def spread(array: np.ndarray) -> da.Array:
-            blocks = np.array_split(array, BLOCKS)
-            futures = client.scatter(blocks, hash=False)
-            parts = zip(futures, blocks, strict=True)
-            return da.concatenate(
-                [da.from_delayed(f, b.shape, b.dtype) for f, b in parts]
-            ).persist()
-
-        X, y = spread(data.X), spread(data.y)
+    with _start_cluster(runner.options.threads) as cluster, Client(cluster) as client:
+        X, y = _spread(client, data.X), _spread(client, data.y)
         client.publish_dataset(X=X, y=y)
         ours = {
             "on Dask": partial(fit_estimator, Problem(X, y)),
             "in memory": partial(fit_estimator, problem),
         }
         remote = partial(_published_problem, cluster.scheduler_address)
-        return Race(problem, peers.DASK, ours, remote, search_limit=45).run(
-            runner, "dask", data.name
-        )
+        race = Race(problem, peers.DASK, ours, remote, search_limit=35)
+        return race.run(runner, "dask", data.name)
 
 
 def _with_slowdown(row: Row) -> Row:

@@ -9,6 +9,7 @@ from typing import Any
 from sklearn import linear_model
 
 import gdfast
+from bench.blas import with_serial_scipy_blas
 from bench.checks import Check
 from bench.datasets import DIGITS, Dataset, Loss, gaussian, real
 from bench.problem import Problem
@@ -55,7 +56,10 @@ def _cross_validation(name: str, data: Dataset) -> Comparison:
     solvers = ["lbfgs", "newton-cholesky"] if data.y.max() == 1 else ["lbfgs"]
     return Comparison(
         {"fit": fit(gdfast)},
-        {f"scikit-learn {solver}": fit(linear_model, solver=solver) for solver in solvers},
+        {
+            f"scikit-learn {solver}": with_serial_scipy_blas(fit(linear_model, solver=solver))
+            for solver in solvers
+        },
         Check(0.02, Problem(data.X, data.y, lambda_=0.0).objective, lower_is_fine=True),
     )
 

@@ -12,7 +12,7 @@ from bench.race import Race
 from bench.results import Row, Target
 from bench.runner import Runner, Section
 
-MAX_HESSIAN_FEATURES = 2000
+MAX_HESSIAN_SIDE = 2000
 
 
 def fit_estimator(problem: Problem) -> Any:
@@ -41,7 +41,7 @@ def _section(
     def rows(runner: Runner) -> Iterator[Row]:
         for data in runner.datasets(sources):
             problem = Problem(data.X, data.y, l1=l1, fit_intercept=fit_intercept)
-            wide = data.X.shape[1] > MAX_HESSIAN_FEATURES
+            wide = problem.n_parameters > MAX_HESSIAN_SIDE
             entrants = [peer for peer in rivals if not (wide and peer in peers.FORM_HESSIAN)]
             ours = {column: partial(fit, problem) for column, fit in fronts.items()}
             yield Race(problem, entrants, ours).run(runner, f"optimum {kind}", data.name)

@@ -65,7 +65,7 @@ def constant_rate_section(
                         "estimator": partial(_fit_estimator, gdfast, problem, **same),
                     },
                     {"scikit-learn": partial(_fit_estimator, linear_model, problem, **same)},
-                    Check(0.05, problem.objective),
+                    Check(0.05, problem.objective_and_gain),
                 )
                 yield runner.compare("sgd", data.name, comparison)
 

@@ -8,6 +8,7 @@ import numpy as np
 from sklearn import linear_model
 
 import gdfast
+from bench.blas import with_serial_scipy_blas
 from bench.checks import Check
 from bench.datasets import Loss
 from bench.problem import Problem
@@ -67,8 +68,11 @@ def _training(name: str, method: str, sample: Sample) -> Case:
     if name == "LogisticRegressionCV" or (name.startswith("SGD") and sample.form == "sparse"):
         tolerance = 0.05  # a neighbouring C, or scikit-learn's damping of a sparse intercept
     check = Check(tolerance, lambda fit: problem.objective(fit) + offset, lower_is_fine=True)
+    theirs: Call = partial(train, linear_model)
+    if name.startswith("Logistic"):
+        theirs = with_serial_scipy_blas(theirs)
     return describe(y, weights, *classes), Comparison(
-        {COLUMN: partial(train, gdfast)}, {"scikit-learn": partial(train, linear_model)}, check
+        {COLUMN: partial(train, gdfast)}, {"scikit-learn": theirs}, check
     )
 
 

@@ -15,6 +15,7 @@ from sklearn.linear_model import LogisticRegression
 
 import gdfast
 from bench import numpy_loops
+from bench.blas import with_serial_scipy_blas
 from bench.checks import Check, parameters, parameters_and_history
 from bench.datasets import LOSSES, Loss
 from bench.problem import Problem
@@ -126,7 +127,7 @@ def _automatic(loss: Loss, sample: Sample) -> Case:
     X, y = sample.X, sample.y(loss)
     baselines: dict[str, Call] = {"NumPy": partial(_least_squares, X, y)}
     if loss == "logistic":
-        baselines = {"scikit-learn": lambda: LogisticRegression().fit(X, y)}
+        baselines = {"scikit-learn": with_serial_scipy_blas(lambda: LogisticRegression().fit(X, y))}
     ours = partial(_function(loss, "gradient_descent"), X, y, lambda_=1.0)
     objective = Problem(sample.values, y, loss).objective
     check = Check(max(sample.tolerance, 1e-8), objective, lower_is_fine=True)
