@@ -161,9 +161,10 @@ def test_a_lazy_graph_is_computed_once_if_it_fits(lazy):
     assert loads == dict.fromkeys(range(4), 1)
 
 
-def test_what_does_not_fit_is_computed_again(monkeypatch, method):
+@pytest.mark.parametrize("name", ["gradient_descent", "stochastic_gradient_descent"])
+def test_what_does_not_fit_is_computed_again(monkeypatch, name):
     (X, y), loads = LOGISTIC.data(4000, 10), Counter()
-    descend = getattr(gdfast.logistic, "stochastic_" * (method != "batch") + "gradient_descent")
+    descend = getattr(gdfast.logistic, name)
     expected = descend(chunked(X, 1000), y, None, None, 0.1, 3)
     monkeypatch.setattr(memory, "allowance", lambda: 200_000)
     assert_identical_fits(descend(counted(X, loads), y, None, None, 0.1, 3), expected)

@@ -5,6 +5,7 @@ from __future__ import annotations
 import copy
 from collections import defaultdict
 from collections.abc import Callable, Hashable, Iterator, Sequence
+from functools import partial
 from itertools import groupby
 from typing import Any, NamedTuple, TypeVar
 
@@ -32,6 +33,8 @@ FAN_IN = 16
 MAX_GATHERED_BYTES = 2**23  # more than this is added up on the workers
 RECOMPUTE_WORK = 50  # a guess for one value that is not kept, in multiplications
 
+_CSR_ARRAYS = ("data", "indices", "indptr")
+
 
 class Checked(NamedTuple):
     """A block as it is kept between rounds."""
@@ -44,14 +47,11 @@ class Checked(NamedTuple):
 
     @classmethod
     def of(cls, block: Block, chunk: Any) -> Checked:
-        is_view = type(chunk) is np.ndarray and np.may_share_memory(block.X, chunk)
-        X = None if is_view or block.X is chunk else block.X
+        X = None if _is_same_matrix(block, chunk) else block.X
         return cls(X, block.targets, block.weights, block.first_row, summarise(block))
 
     def block(self, chunk: Any, n_threads: int) -> Block:
-        X = chunk if self.X is None else self.X
-        if isinstance(X, np.ndarray):  # it may have come over the network or from disk
-            X = np.require(X, requirements="A").reshape(len(X), -1)
+        X = _aligned(chunk if self.X is None else self.X)
         return Block(X, self.targets, self.weights, n_threads, self.summary.is_flat, self.first_row)
 
 
@@ -82,7 +82,8 @@ class PartitionedData(SplitData):
         self, scheduler: Scheduler, checked: list[Key], chunks: list[Key | None], n_threads: int
     ) -> None:
         """Compute and keep the `Checked` blocks, which were read from `chunks` of X."""
-        summaries, borrows, sizes = zip(*succeeded(scheduler.keep(checked, _describe)), strict=True)
+        descriptions = succeeded(scheduler.keep(checked, partial(attempt, _describe)))
+        summaries, borrows, sizes = zip(*descriptions, strict=True)
         super().__init__(len(checked), merge(summaries), n_threads)
         self.scheduler = scheduler
         self.parts = [
@@ -185,13 +186,29 @@ class _Boxed:
         self.value = value
 
 
-def _describe(checked: Any) -> Any:
-    def describe(checked: Checked) -> tuple[Summary, bool, int]:
-        summary = checked.summary
-        n_bytes = 8 * (summary.n_entries + summary.n_rows * summary.n_targets) + 1
-        return summary, checked.X is None, n_bytes
+def _is_same_matrix(block: Block, chunk: Any) -> bool:
+    """Whether reading left the chunk as it was. Any worker must come to the same answer."""
+    if not block.is_sparse:
+        return type(chunk) is np.ndarray and chunk.dtype == block.X.dtype
+    if getattr(chunk, "format", None) != "csr" or chunk.shape != block.X.shape:
+        return False
+    pairs = ((getattr(chunk, name), getattr(block.X, name)) for name in _CSR_ARRAYS)
+    return all((old.dtype, old.shape) == (new.dtype, new.shape) for old, new in pairs)
 
-    return attempt(describe, checked)
+
+def _aligned(X: Any) -> Any:
+    """A matrix for the kernels, from one that may have come over the network or from disk."""
+    if isinstance(X, np.ndarray):
+        return np.require(X, requirements="A").reshape(len(X), -1)
+    X = copy.copy(X)
+    for name in _CSR_ARRAYS:
+        setattr(X, name, np.require(getattr(X, name), requirements=["C", "A"]))
+    return X
+
+
+def _describe(checked: Checked) -> tuple[Summary, bool, int]:
+    summary = checked.summary
+    return summary, checked.X is None, 8 * (summary.n_entries + summary.n_rows)
 
 
 def _visit_each(visit: _Visit, args: _Boxed, indices: Sequence[int], *kept: Any) -> dict[int, Any]:

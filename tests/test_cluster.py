@@ -1,0 +1,168 @@
+"""Fits on a real cluster of two worker processes."""
+
+import gc
+import logging
+import os
+import signal
+import time
+
+import dask
+import dask.array as da
+import dask.dataframe as dd
+import numpy as np
+import pandas as pd
+import pytest
+import scipy.sparse
+from distributed import Client, LocalCluster, get_task_stream, wait
+from support import (
+    LINEAR,
+    LOGISTIC,
+    assert_close,
+    assert_identical_fits,
+    assert_same_fit,
+    some_weights,
+)
+
+import gdfast
+from gdfast._data import schedulers
+from gdfast._inputs import read
+from gdfast._losses import SQUARED
+
+
+@pytest.fixture(scope="module", autouse=True)
+def client():
+    with (
+        LocalCluster(
+            n_workers=2,
+            threads_per_worker=1,
+            host="127.0.0.1",
+            dashboard_address=None,
+            scheduler_kwargs={"dashboard_address": "127.0.0.1:0"},
+            silence_logs=logging.CRITICAL,
+        ) as cluster,
+        Client(cluster) as client,
+    ):
+        yield client
+
+
+@pytest.fixture
+def rounds(monkeypatch):
+    """The keys that each round brought back."""
+    made, run = [], schedulers.Cluster.run
+
+    def record(self, tasks, keys):
+        made.append(keys)
+        return run(self, tasks, keys)
+
+    monkeypatch.setattr(schedulers.Cluster, "run", record)
+    return made
+
+
+def spread(array, rows=(150, 0, 1, 99, 50, 100)):
+    return da.from_array(array, chunks=(rows, -1)[: array.ndim])
+
+
+def eventually(condition):
+    deadline = time.monotonic() + 20
+    while not condition():
+        assert time.monotonic() < deadline
+        time.sleep(0.02)
+
+
+@pytest.mark.parametrize("model", [LINEAR, LOGISTIC], ids=str)
+@pytest.mark.parametrize("kind", [np.asarray, scipy.sparse.csr_array], ids=["dense", "sparse"])
+def test_passed_rates_give_the_results_of_memory(model, kind):
+    X, y = model.sparse_data(400, 8)
+    lazy, weights = (spread(X).map_blocks(kind).persist(), spread(y, 70)), some_weights(400)
+    options = {"alpha": 0.1, "lambda_": 2.0, "sample_weight": weights}
+    descend = model.fast.gradient_descent
+    fit = descend(*lazy, iters=8, **options)
+    assert_same_fit(fit, descend(X, y, iters=8, **options))
+    assert_close(model.fast.predict(lazy[0], *fit).compute(), model.fast.predict(X, *fit))
+
+    options |= {"alpha": lambda update: 0.1 / (1 + update), "epochs": 2, "order": "cyclic"}
+    descend = model.fast.stochastic_gradient_descent
+    assert_same_fit(descend(*lazy, **options), descend(X, y, **options))
+
+
+def test_the_scheduler_changes_no_bit():
+    X, y = LOGISTIC.data(400)
+    arguments = spread(X, 10), spread(y, 10), None, None, 0.1, 2
+    for descend in (gdfast.logistic.gradient_descent, gdfast.logistic.stochastic_gradient_descent):
+        on_cluster = descend(*arguments)
+        with dask.config.set(scheduler="threads"):
+            assert_identical_fits(descend(*arguments), on_cluster)
+
+
+def test_parquet_is_read_once(client, tmp_path):
+    X, y = LOGISTIC.data(400)
+    table = pd.DataFrame(X, columns=list("abc")).assign(y=y > 0)
+    dd.from_pandas(table, 4).to_parquet(tmp_path)
+    lazy = dd.read_parquet(tmp_path)
+    with get_task_stream(client) as stream:
+        fit = gdfast.logistic.gradient_descent(lazy[list("abc")], lazy["y"], alpha=0.2, iters=5)
+    assert_same_fit(fit, gdfast.logistic.gradient_descent(X, y, alpha=0.2, iters=5))
+    keys = [task["key"] for task in stream.data]
+    assert any("gdfast" not in str(key) for key in keys)
+    assert len(keys) == len(set(keys))
+
+
+def test_a_round_has_one_task_for_each_worker_and_linear_descent_needs_few(rounds):
+    X, y = LINEAR.data(400)
+    lazy = spread(X, 25).persist(), spread(y, 25).persist()
+    wait(lazy)
+    assert_close(gdfast.gradient_descent(*lazy, iters=1000), gdfast.gradient_descent(X, y))
+    assert len(rounds) <= 16
+    assert max(map(len, rounds[1:])) <= 2
+
+
+def test_a_task_uses_one_thread_unless_told(client):
+    X, y = LINEAR.data(400)
+    for passed, used in ((None, 1), (3, 3)):
+        data = read(spread(X), y, None, SQUARED, passed)
+        places = data.map(lambda block: (block.n_threads, os.getpid()))
+        assert {threads for threads, _ in places} == {used}
+        assert {pid for _, pid in places} <= set(client.run(os.getpid).values())
+
+
+def test_a_long_y_in_memory_is_sent_without_complaint():
+    X, y = da.ones((1_500_000, 1), chunks=500_000), np.full(1_500_000, 3.0)
+    assert gdfast.linear.compute_cost(X, y, [1.0], 0.0) == 2
+
+
+def test_a_bad_value_has_its_row_in_the_whole():
+    X, y = LINEAR.data(400)
+    X[[260, 399], 1] = np.nan
+    with pytest.raises(ValueError, match=r"X contains NaN .* at row 260, column 1"):
+        gdfast.linear.gradient_descent(spread(X), spread(y), alpha=0.1, iters=3)
+
+
+def test_ctrl_c_stops_a_fit_and_nothing_stays_on_the_workers(client):
+    X, y = LOGISTIC.data(400)
+    previous = signal.signal(signal.SIGALRM, signal.default_int_handler)
+    signal.setitimer(signal.ITIMER_REAL, 0.5)
+    try:
+        with pytest.raises(KeyboardInterrupt):
+            gdfast.logistic.gradient_descent(spread(X), y, alpha=0.1, iters=10**6)
+    finally:
+        signal.signal(signal.SIGALRM, previous)
+    gc.collect()
+    eventually(lambda: not any("gdfast" in str(key) for key in client.who_has()))
+    assert gdfast.logistic.compute_cost(spread(X), y, np.zeros(3), 0.0) == pytest.approx(np.log(2))
+
+
+@pytest.mark.parametrize("name", ["gradient_descent", "stochastic_gradient_descent"])
+def test_a_worker_lost_mid_fit_changes_nothing(client, name):
+    X, y = LOGISTIC.data(400)
+    descend = getattr(gdfast.logistic, name)
+    arguments, lost = (spread(X, 50).persist(), y, None, None, 0.1, 5), []
+
+    def lose_a_worker(fit):
+        if fit.n_iter == 2:
+            holdings = client.has_what()
+            lost.append(max(holdings, key=lambda address: len(holdings[address])))
+            os.kill(client.run(os.getpid)[lost[0]], signal.SIGKILL)
+
+    assert_identical_fits(descend(*arguments, callback=lose_a_worker), descend(*arguments))
+    assert lost[0] not in client.nthreads()
+    client.wait_for_workers(2, timeout=30)
