@@ -10,9 +10,18 @@ ORDERS = ("shuffle", "random", "cyclic")
 
 def sample_order(order: str, n_rows: int, seed: int, epoch: int) -> NDArray[np.intp]:
     """The rows of one epoch. It depends on nothing but the arguments."""
-    if order == "cyclic":
-        return np.arange(n_rows, dtype=np.intp)
-    rows = np.empty(n_rows, np.intp)
-    fill = _kernels.order.shuffle if order == "shuffle" else _kernels.order.resample
-    fill(rows, seed % 2**64, epoch)
+    rows: NDArray[np.intp] = sample_orders(order, n_rows, seed, epoch, 1)[0]
     return rows
+
+
+def sample_orders(
+    order: str, n_rows: int, seed: int, first_epoch: int, n_epochs: int
+) -> NDArray[np.intp]:
+    """`sample_order` for several epochs, one to a line."""
+    orders = np.empty((n_epochs, n_rows), np.intp)
+    if order == "cyclic":
+        orders[:] = np.arange(n_rows)
+    elif n_rows:
+        fill = _kernels.order.shuffle if order == "shuffle" else _kernels.order.resample
+        fill(orders, seed % 2**64, first_epoch)
+    return orders

@@ -6,24 +6,29 @@ cdef extern from *:
     ctypedef uint64_t uint128 "__uint128_t"
 
 
-def shuffle(Py_ssize_t[::1] rows, uint64_t seed, uint64_t epoch):
-    """Fill `rows` with a random permutation (Fisher and Yates, inside out)."""
-    cdef uint64_t stream = scramble(scramble(seed) + epoch)
-    cdef Py_ssize_t i, j
+def shuffle(Py_ssize_t[:, ::1] orders, uint64_t seed, uint64_t first_epoch):
+    """Fill each epoch's order with a random permutation (Fisher and Yates, inside out)."""
+    cdef uint64_t stream
+    cdef Py_ssize_t epoch, i, j
+    cdef Py_ssize_t* rows
     with nogil:
-        for i in range(rows.shape[0]):
-            j = draw(stream, i, i + 1)
-            rows[i] = rows[j]
-            rows[j] = i
+        for epoch in range(orders.shape[0]):
+            stream, rows = scramble(scramble(seed) + first_epoch + epoch), &orders[epoch, 0]
+            for i in range(orders.shape[1]):
+                j = draw(stream, i, i + 1)
+                rows[i] = rows[j]
+                rows[j] = i
 
 
-def resample(Py_ssize_t[::1] rows, uint64_t seed, uint64_t epoch):
-    """Fill `rows` with draws with replacement."""
-    cdef uint64_t stream = scramble(scramble(seed) + epoch)
-    cdef Py_ssize_t i
+def resample(Py_ssize_t[:, ::1] orders, uint64_t seed, uint64_t first_epoch):
+    """Fill each epoch's order with draws with replacement."""
+    cdef uint64_t stream
+    cdef Py_ssize_t epoch, i
     with nogil:
-        for i in range(rows.shape[0]):
-            rows[i] = draw(stream, i, rows.shape[0])
+        for epoch in range(orders.shape[0]):
+            stream = scramble(scramble(seed) + first_epoch + epoch)
+            for i in range(orders.shape[1]):
+                orders[epoch, i] = draw(stream, i, orders.shape[1])
 
 
 cdef inline Py_ssize_t draw(uint64_t stream, uint64_t counter, uint64_t bound) noexcept nogil:

@@ -1,6 +1,10 @@
 # One row at a time, dense or sparse. Whatever the data's types, a fetched row has float64
 # values and int32 columns, so the loops that use rows are written and compiled once.
 
+cdef enum:
+    PREFETCH_ENTRIES = 400
+    PREFETCH_DISTANCE = 12  # rows, if they are short
+
 ctypedef struct Row:
     const double* values
     const int32_t* columns  # NULL for a dense row
@@ -12,10 +16,17 @@ cdef Py_ssize_t staging_size(const Matrix* X) noexcept nogil:
     cdef Py_ssize_t i, longest = 0
     if X.indptr == NULL:
         return padded(X.n_columns)
-    if X.single or X.wide or X.shift != NULL or X.scale != NULL:
+    if not is_as_stored(X):
         for i in range(X.n_rows):
             longest = max(longest, row_start(X, i + 1) - row_start(X, i))
     return padded(2 * longest)
+
+
+cdef inline bint is_as_stored(const Matrix* X) noexcept nogil:
+    """Whether rows can be used where they lie."""
+    if X.single or X.wide or X.shift != NULL or X.scale != NULL:
+        return False
+    return X.indptr != NULL or X.column_stride == 8
 
 
 cdef inline Row fetch(const Matrix* X, Py_ssize_t i, double* staging) noexcept nogil:
@@ -83,6 +94,16 @@ cdef inline void row_add(double* w, double factor, Row row) noexcept nogil:
     else:
         for k in range(row.count):
             w[row.columns[k]] += factor * row.values[k]
+
+
+cdef inline double row_norm(Row row) noexcept nogil:
+    """The sum of the squares."""
+    return dot(row.values, row.values, row.count)
+
+
+cdef inline Py_ssize_t prefetch_lead(const Matrix* X) noexcept nogil:
+    """How many rows ahead to prefetch, so that memory's latency is hidden."""
+    return min(2 + PREFETCH_ENTRIES * X.n_rows // (X.n_entries + 1), PREFETCH_DISTANCE)
 
 
 cdef inline void prefetch_row(const Matrix* X, Py_ssize_t i) noexcept nogil:

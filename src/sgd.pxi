@@ -4,178 +4,160 @@
 #     w -= rate * (mean(slope_i * x_i) + ridge * w)
 #     b -= rate * mean(slope_i)
 
-cdef enum:
-    PREFETCH_DISTANCE = 8  # rows
-    LOSS_BATCH = 256  # losses are summed this many at a time, where they vectorise
+include "model.pxi"
+include "tally.pxi"
+include "backlog.pxi"
+include "truncation.pxi"
+include "averaging.pxi"
+include "extras.pxi"
 
-# One output's parameters. Its weights are `scale * (v - pull * offset)`: shrinking them, and
-# subtracting the table's offset from a sparse row, then each change one number, not n.
-ctypedef struct Model:
-    double* v
-    Py_ssize_t n_columns
-    double intercept
-    double scale
-    const double* offset
-    double pull
-    double offset_dot_v
-    double offset_norm
-
-
-cdef Model open_model(double* theta, Py_ssize_t n, const double* offset) noexcept nogil:
-    cdef Model model = Model(theta, n, theta[n], 1, offset, 0, 0, 0)
-    if offset != NULL:
-        model.offset_dot_v, model.offset_norm = dot(offset, theta, n), dot(offset, offset, n)
-    return model
-
-
-cdef void settle(Model* model) noexcept nogil:
-    """Make `v` the plain weights again, with the intercept after them."""
-    cdef Py_ssize_t j
-    if model.offset != NULL:
-        add_multiple(model.v, -model.pull, model.offset, model.n_columns)
-    for j in range(model.n_columns):
-        model.v[j] *= model.scale
-    model.v[model.n_columns] = model.intercept
-    model[0] = open_model(model.v, model.n_columns, model.offset)
+# One output's pass over some rows.
+ctypedef struct Epoch:
+    Matrix X
+    const double* y
+    const double* weights
+    double class_weights[2]  # for y <= 0 and y > 0
+    const Py_ssize_t* order
+    Py_ssize_t n_visits
+    Py_ssize_t batch_size
+    const double* rates
+    Py_ssize_t rates_step  # 0 if one rate serves all updates
+    double pace  # a factor on the rates
+    Loss loss
+    double max_slope
+    double ridge
+    double max_shrinkage
+    double lasso
+    bint fit_intercept
+    bint defers  # whether updates go through a backlog
+    bint follows_norms
+    Extras* extras
+    double* slopes
+    double* staging  # for three rows
+    Py_ssize_t staging_size
 
 
-cdef inline double model_predict(const Model* model, Row row) noexcept nogil:
-    cdef double z = row_dot(row, model.v)
-    if model.offset != NULL:
-        z -= model.offset_dot_v + model.pull * (row_dot(row, model.offset) - model.offset_norm)
-    return model.scale * z + model.intercept
+cdef inline Norms descend_rows(Epoch e, Model* result, Tally* tally, Norms norms) noexcept nogil:
+    """Return the sum of the norms met, given those at the start, if the epoch follows them."""
+    cdef Model model = result[0]
+    cdef Backlog backlog = open_backlog(&model, e.fit_intercept)
+    cdef Extras* extras = e.extras
+    cdef bint has_ledger = extras != NULL and extras.l1.ledger != NULL
+    cdef Norms norms_met = Norms(0, 0)
+    cdef Py_ssize_t start = 0, stop, visit, i, lead = prefetch_lead(&e.X), turn = 0
+    cdef double z = 0, weight, slope = 0, rate, shrinkage, step = 0
+    cdef const char* upcoming
+    cdef Row row = Row(NULL, NULL, 0)
 
+    while start < e.n_visits:
+        stop = start + 1 if e.batch_size == 1 else min(start + e.batch_size, e.n_visits)
+        rate = e.pace * e.rates[0]
 
-cdef inline void model_add(Model* model, double factor, Row row) noexcept nogil:
-    """w += factor * row"""
-    factor *= 1 / model.scale
-    row_add(model.v, factor, row)
-    if model.offset != NULL:
-        model.pull += factor
-        model.offset_dot_v += factor * row_dot(row, model.offset)
-
-
-cdef inline void model_shrink(Model* model, double amount, const double* scale) noexcept nogil:
-    """w -= amount * w, where w is in the caller's units and the model's are w / scale."""
-    cdef Py_ssize_t j
-    if scale == NULL:
-        model.scale *= 1 - amount
-        if not 1e-9 < fabs(model.scale) < 1e9:
-            settle(model)
-    else:
-        settle(model)
-        for j in range(model.n_columns):
-            model.v[j] *= 1 - amount * scale[j] * scale[j]
-        model[0] = open_model(model.v, model.n_columns, model.offset)
-
-
-@cython.final
-cdef class SampleUpdates(Workspace):
-    cdef Table table
-    cdef Loss loss
-    cdef double[:, ::1] theta
-    cdef const Py_ssize_t[::1] order
-    cdef const double[:] rates
-    cdef Py_ssize_t batch_size
-    cdef double ridge, weight_factor
-    cdef bint fit_intercept
-    cdef double* losses  # for each output
-    cdef double* scratch
-    cdef Py_ssize_t thread_size
-
-    cdef void run(self, Py_ssize_t output, int thread) noexcept nogil:
-        cdef const Matrix* X = &self.table.X
-        cdef const double* y = &self.table.targets[output, 0]
-        cdef const double* weights = self.table.weights
-        cdef const Py_ssize_t* order = &self.order[0]
-        cdef Py_ssize_t n_visits = self.order.shape[0]
-        cdef double* slopes = self.scratch + thread * self.thread_size
-        cdef double* staging = slopes + padded(self.batch_size)
-        cdef Model model = open_model(&self.theta[output, 0], X.n_columns, self.table.offset)
-        cdef Tally tally
-        cdef Py_ssize_t start = 0, stop, update = 0, visit, i
-        cdef double z, weight, rate, step
-        cdef Row row
-        tally.count, tally.total = 0, 0
-
-        while start < n_visits:
-            stop = min(start + self.batch_size, n_visits)
-            rate = self.rates[update if self.rates.shape[0] > 1 else 0]
-            for visit in range(start, stop):
-                if visit + PREFETCH_DISTANCE < n_visits:
-                    i = order[visit + PREFETCH_DISTANCE]
-                    prefetch_row(X, i)
-                    prefetch(y, 8 * i)
-                i = order[visit]
-                row = fetch(X, i, staging)
+        for visit in range(start, stop):
+            upcoming = prefetch_visits(&e, visit, lead)
+            i = e.order[visit]
+            turn = turn + 1 if turn < 2 else 0  # a backlog still holds the last two rows
+            row = fetch(&e.X, i, e.staging + turn * e.staging_size)
+            if has_ledger:
+                catch_up(&extras.l1, &model, row)
+            if e.defers:
+                z = backlog_predict(&backlog, &model, row.values, upcoming)
+            else:
                 z = model_predict(&model, row)
-                weight = 1 if weights == NULL else weights[i] * self.weight_factor
-                slopes[visit - start] = weight * loss_slope(self.loss, z, y[i])
-                record(&tally, self.loss, z, y[i], weight)
-            if self.ridge != 0:
-                model_shrink(&model, rate * self.ridge, X.scale)
-            rate /= stop - start
-            # Backwards, since the last row is still at hand.
-            for visit in range(stop - 1, start - 1, -1):
+            weight = e.class_weights[e.y[i] > 0] * (1 if e.weights == NULL else e.weights[i])
+            record(tally, e.loss, z, e.y[i], weight)
+            if extras != NULL and extras.aggression != NOT_AGGRESSIVE:
+                slope = aggressive_slope(extras.aggression, e.loss, z, e.y[i], row, rate)
+            else:
+                slope = clipped_slope(e.loss, z, e.y[i], e.max_slope)
+            step = (-rate / (stop - start) * weight) * slope
+            if e.batch_size > 1:
+                e.slopes[visit - start] = step
+
+        shrinkage = min(rate * e.ridge, e.max_shrinkage)
+        if e.follows_norms:
+            norms_met.squares += norms.squares
+            norms_met.absolutes += norms.absolutes
+            norms.squares *= (1 - shrinkage) * (1 - shrinkage)
+            norms.absolutes *= 1 - shrinkage
+            z -= model.intercept + backlog.intercept_share * backlog.newer_step
+            norms.squares += step * (2 * (1 - shrinkage) * z + step * row_norm(row))
+        if e.ridge != 0:
+            if extras != NULL:
+                before_shrinking(extras, &model, 1 - shrinkage)
+            model_shrink(&model, shrinkage, e.X.scale)
+
+        if e.defers:
+            backlog_add(&backlog, &model, 1 - shrinkage, step, row.values)
+        else:
+            for visit in range(stop - 1, start - 1, -1):  # the last row is still at hand
                 if visit < stop - 1:
-                    row = fetch(X, order[visit], staging)
-                step = -rate * slopes[visit - start]
-                model_add(&model, step, row)
-                if self.fit_intercept:
-                    model.intercept += step
-            start, update = stop, update + 1
+                    row, step = fetch(&e.X, e.order[visit], e.staging), e.slopes[visit - start]
+                if step != 0:
+                    model_add(&model, step, row)
+                    model.intercept += step if e.fit_intercept else 0.0
+                    if extras != NULL:
+                        average_add(&extras.average, step, row)
 
-        settle(&model)
-        flush(&tally, self.loss)
-        self.losses[output] = tally.total
+        if extras != NULL and extras.average.base != NULL:
+            count_point(&extras.average, &model)
+        if extras != NULL and extras.l1.paid != NULL:
+            if e.follows_norms and step != 0:
+                norms = measure(model.v, model.n_columns, model.scale, NULL)
+            charge(&extras.l1, &model, rate * e.lasso, extras.decay)
+            if has_ledger:
+                for visit in range(start, stop):
+                    collect(&extras.l1, &model, fetch(&e.X, e.order[visit], e.staging))
+        start, e.rates = stop, e.rates + e.rates_step
 
-
-cdef void update_output(void* updates, Py_ssize_t output, int thread) noexcept nogil:
-    (<SampleUpdates>updates).run(output, thread)
-
-
-# The sum of the losses met along the way.
-ctypedef struct Tally:
-    double z[LOSS_BATCH]
-    double y[LOSS_BATCH]
-    double weights[LOSS_BATCH]
-    Py_ssize_t count
-    double total
-
-
-cdef inline void record(Tally* tally, Loss loss, double z, double y, double weight) noexcept nogil:
-    tally.z[tally.count], tally.y[tally.count], tally.weights[tally.count] = z, y, weight
-    tally.count += 1
-    if tally.count == LOSS_BATCH:
-        flush(tally, loss)
+    if e.defers:
+        drain(&backlog, &model)
+    result[0] = model
+    return norms_met
 
 
-cdef void flush(Tally* tally, Loss loss) noexcept nogil:
-    cdef double values[LOSS_BATCH]
-    apply_loss(loss, tally.z, tally.y, values, tally.count)
-    tally.total += dot(values, tally.weights, tally.count)
-    tally.count = 0
+cdef inline double clipped_slope(Loss loss, double z, double y, double limit) noexcept nogil:
+    cdef double slope = loss_slope(loss, z, y)
+    if loss.kind == LOG:
+        return slope
+    return max(min(slope, limit), -limit)
 
 
-def sample_updates(
-    Table table, loss, double[:, ::1] theta, const Py_ssize_t[::1] order,
-    const double[:] rates, Py_ssize_t batch_size, double ridge, double weight_factor,
-    bint fit_intercept, int n_threads,
-):
-    """Visit the rows in `order`, moving `theta` in place. Return the sum of the losses met.
+cdef inline const char* prefetch_visits(
+    const Epoch* e, Py_ssize_t visit, Py_ssize_t lead
+) noexcept nogil:
+    """Ask for what later visits will read. A backlog's sweep asks for the row it is given."""
+    cdef Py_ssize_t near = e.order[min(visit + lead, e.n_visits - 1)], far = near
+    if e.X.indptr != NULL:  # where a row starts must arrive before the row can be asked for
+        far = e.order[min(visit + 2 * lead, e.n_visits - 1)]
+        prefetch(e.X.indptr, far * (8 if e.X.wide else 4))
+    prefetch(e.y, 8 * far)
+    if e.weights != NULL:
+        prefetch(e.weights, 8 * far)
+    if not e.defers:
+        prefetch_row(&e.X, near)
+    return e.X.values + near * e.X.row_stride
 
-    `rates` has an entry for each mini-batch, or one for all. Outputs run in parallel.
-    """
-    cdef SampleUpdates updates = SampleUpdates()
-    cdef Py_ssize_t n_outputs = theta.shape[0]
-    n_threads = min(n_threads, n_outputs)
-    updates.table, updates.loss, updates.theta = table, as_loss(loss), theta
-    updates.order, updates.rates, updates.batch_size = order, rates, batch_size
-    updates.ridge, updates.weight_factor = ridge, weight_factor
-    updates.fit_intercept = fit_intercept
-    updates.thread_size = padded(batch_size) + staging_size(&table.X)
-    updates.scratch = updates.zeros(n_threads * updates.thread_size)
-    updates.losses = updates.zeros(n_outputs)
-    with nogil:
-        run_tasks(update_output, <void*>updates, n_outputs, n_threads)
-    return total(updates.losses, n_outputs)
+
+cdef Norms run_epoch(Epoch e, Model* model, Tally* tally, Norms norms) noexcept nogil:
+    """The one loop, compiled again for the common cases with what is known of them constant."""
+    if e.batch_size > 1 or e.extras != NULL or model.offset != NULL or not is_as_stored(&e.X):
+        return descend_rows(e, model, tally, norms)
+    e.batch_size, e.extras, model.offset = 1, NULL, NULL
+    e.X.single, e.X.wide, e.X.column_stride, e.X.shift, e.X.scale = False, False, 8, NULL, NULL
+    if e.X.indptr != NULL:
+        e.defers = False
+        return descend_by_loss(e, model, tally, norms)
+    e.defers = True
+    return descend_by_loss(e, model, tally, norms)
+
+
+cdef inline Norms descend_by_loss(Epoch e, Model* model, Tally* tally, Norms norms) noexcept nogil:
+    if e.loss.kind == SQUARED:
+        return descend_rows(e, model, tally, norms)
+    if e.loss.kind == LOG:
+        return descend_rows(e, model, tally, norms)
+    return descend_rows(e, model, tally, norms)
+
+
+include "epochs.pxi"

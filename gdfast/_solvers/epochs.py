@@ -1,0 +1,158 @@
+"""Epochs of stochastic updates, wherever the rows are. When to stop is the solvers' business."""
+
+from __future__ import annotations
+
+from functools import partial
+from typing import NamedTuple
+
+import numpy as np
+
+from gdfast import _kernels
+from gdfast._data import RAW, Block, Data, Frame
+from gdfast._inputs import settings
+from gdfast._losses import Loss
+from gdfast._order import sample_orders
+from gdfast._problem import Penalty
+from gdfast._types import Array, Schedule
+
+Record = _kernels.active.Record
+
+CALL_WORK = 3e7  # multiplications between two looks at Ctrl-C
+WORK_PER_ROW = 100
+JOINT_ROWS = 2**15  # epochs share a kernel call up to this many rows, whose order stays in cache
+CACHED_ENTRIES = 2**15
+
+
+class Sampling(NamedTuple):
+    """Which rows each update sees."""
+
+    order: str | None = None
+    seed: int = 0
+    batch_size: int = 1
+
+
+class Rule(NamedTuple):
+    """All that an epoch needs to know. It travels to wherever the rows are."""
+
+    loss: Loss
+    rate: float | Schedule
+    penalty: Penalty
+    fit_intercept: bool
+    sampling: Sampling
+    weight_factor: float = 1.0
+    frame: Frame = RAW
+    # The rest is scikit-learn's.
+    is_clamped: bool = False  # slopes are clipped, and shrinking stops at zero
+    class_weights: Array | None = None  # for each output, of the rows with y <= 0 and y > 0
+    unaveraged: int = 0  # updates before the first that counts towards `State.mean`
+    aggression: int = 0  # 1 and 2 are the passive-aggressive rules
+    meets_penalty: bool = False  # whether Record.OBJECTIVE_MET includes it, which takes time
+    skips_weightless: bool = False  # rows with no weight are held out: they make no update at all
+
+
+class State(NamedTuple):
+    """All that one epoch hands to the next. Each array has a line for each output."""
+
+    theta: Array
+    n_updates: int = 0
+    paces: Array | None = None  # factors on the rate; an output at 0 has stopped
+    mean: Array | None = None  # of the points visited
+    paid: Array | None = None  # each weight's moves by L1 truncation
+    lag: Array | None = (
+        None  # the kernel's three running sums for any of the extras; zeros at first
+    )
+
+
+def run_epochs(
+    data: Data, rule: Rule, state: State, first_epoch: int, limit: int
+) -> tuple[State, Array]:
+    """Run from one to `limit` epochs. Return the new state, and records indexed by output, epoch
+    and `Record`. If the first epoch overflows, there are none, and the state is the old one.
+    """
+    n_epochs = 1
+    if limit > 1 and isinstance(data, Block):  # on small data, Python would take most of the time
+        fitting = min(JOINT_ROWS, _rows_per_call(data, rule, state)) // data.n_rows
+        n_epochs = max(1, min(limit, fitting))
+    order, seed, batch_size = rule.sampling
+    block_seed = None if order == "cyclic" else hash((seed, first_epoch))
+    visit = partial(_visit, rule, first_epoch, n_epochs)
+    records = np.zeros((len(state.theta), n_epochs, len(Record)))
+    after, records = data.carry(visit, (state, records), block_seed, batch_size)
+    is_finite = np.isfinite(records)
+    if is_finite.all():
+        return after, records
+    n_finite = int(is_finite.all(axis=(0, 2)).argmin())
+    return (
+        run_epochs(data, rule, state, first_epoch, n_finite)
+        if n_finite
+        else (state, records[:, :0])
+    )
+
+
+def row_major(block: Block) -> Block:
+    """The block with each row in one piece. Otherwise a shuffle misses the cache at every value."""
+    X = block.X
+    if block.is_sparse or X.strides[1] == X.itemsize or X.size <= CACHED_ENTRIES or X.shape[1] < 2:
+        return block
+    rows = np.empty(X.shape, X.dtype)
+    step = max(16, CACHED_ENTRIES // block.n_features)
+    for start in range(0, block.n_rows, step):  # in pieces that are turned within the cache
+        rows[start : start + step] = X[start : start + step]
+    return Block(
+        rows, block.targets, block.weights, block.n_threads, block.is_flat, block.first_row
+    )
+
+
+def safe_rate(data: Data, rule: Rule) -> float:
+    """A constant rate at which no update overshoots."""
+    norm = max(data.map(_largest_row_norm, rule.frame)) * rule.weight_factor
+    if rule.class_weights is not None:
+        norm *= rule.class_weights.max()
+    shrink = rule.penalty.l2 * (1 if rule.frame.scale is None else rule.frame.scale.max() ** 2)
+    return 0.5 / (rule.loss.max_curvature * norm + shrink)
+
+
+def _visit(
+    rule: Rule, first_epoch: int, n_epochs: int, block: Block, carried: tuple[State, Array]
+) -> tuple[State, Array]:
+    """One block's share of the epochs."""
+    kept = np.flatnonzero(block.weights) if rule.skips_weightless else None  # type: ignore[arg-type]
+    n_rows = block.n_rows if kept is None else len(kept)
+    if not n_rows:
+        return carried
+    state = State(*[part.copy() if isinstance(part, np.ndarray) else part for part in carried[0]])
+    records = carried[1]
+    order, seed, batch_size = rule.sampling
+    assert order is not None
+    orders = sample_orders(order, n_rows, seed + block.first_row, first_epoch, n_epochs)
+    orders = orders if kept is None else kept[orders]
+    batch_size = min(batch_size, n_rows)
+    step = batch_size * -(-_rows_per_call(block, rule, state) // batch_size)
+    table = block.table(rule.frame)
+    for first in range(0, n_rows, step):
+        visits = orders[:, first : first + step]
+        n_updates = n_epochs * -(-visits.shape[1] // batch_size)
+        rates = np.ascontiguousarray(settings.rates(rule.rate, state.n_updates, n_updates))
+        earlier, records = (
+            records,
+            _kernels.active.sample_updates(
+                table, rule, state, visits, rates, batch_size, block.n_threads
+            ),
+        )
+        if first or earlier.any():
+            with np.errstate(over="ignore", invalid="ignore"):
+                records[..., : Record.FINAL_PENALTY] += earlier[..., : Record.FINAL_PENALTY]
+        state = State(state.theta, state.n_updates + n_updates, *state[2:])
+    return state, records
+
+
+def _rows_per_call(block: Block, rule: Rule, state: State) -> int:
+    is_dense_update = rule.penalty.l2 and rule.frame.scale is not None
+    row_length = block.n_features if is_dense_update else block.n_entries / block.n_rows
+    row_work = row_length + WORK_PER_ROW
+    # A call also sweeps the whole model a few times, which must stay a small part of it.
+    return 1 + int(max(CALL_WORK / len(state.theta), 10 * block.n_features) / row_work)
+
+
+def _largest_row_norm(block: Block, frame: Frame) -> float:
+    return float(_kernels.active.largest_row_norm(block.table(frame)))

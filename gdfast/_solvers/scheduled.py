@@ -1,0 +1,153 @@
+"""Stochastic descent by scikit-learn's rules: its update, its schedules, and its way to stop."""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Callable
+from typing import NamedTuple
+
+import numpy as np
+
+from gdfast._data import Block, Data
+from gdfast._driver import Solver
+from gdfast._inputs.data import check_finite
+from gdfast._losses import LOG
+from gdfast._problem import Problem
+from gdfast._solvers.epochs import Record, Rule, State, row_major, run_epochs, safe_rate
+from gdfast._solvers.plain import has_blown_up
+from gdfast._solvers.stochastic import starting_cost
+from gdfast._types import Array
+
+SLOWDOWN = 5  # of the adaptive rate, at each plateau
+LEAST_RATE = 1e-6
+
+
+class Stopping(NamedTuple):
+    """Stop after `patience` epochs in a row that do not beat the best by `tol`."""
+
+    tol: float
+    patience: int
+    adapts: bool = False  # lower the rate instead, for as long as it is above LEAST_RATE
+    errors: Callable[[Array], Array] | None = None  # to judge each output by, not the objective
+
+
+class Patience:
+    """Counts one output's epochs without improvement."""
+
+    def __init__(self, stopping: Stopping) -> None:
+        self.stopping, self.best, self.idle = stopping, math.inf, 0
+
+    def runs_out(self, error: float) -> bool:
+        self.idle = self.idle + 1 if error > self.best - self.stopping.tol else 0
+        self.best = min(self.best, error)
+        if self.idle < self.stopping.patience:
+            return False
+        self.idle = 0
+        return True
+
+
+class ScheduledDescent(Solver):
+    """Each output has its own plateaus, and so its own rate and its own end."""
+
+    unit = "epoch"
+
+    def __init__(
+        self, problem: Problem, rule: Rule, state: State, stopping: Stopping | None
+    ) -> None:
+        data, n_outputs = problem.data, len(state.theta)
+        self.problem, self.stopping, self.epoch = problem, stopping, 0
+        self.rows = row_major(data) if isinstance(data, Block) else data
+        self.initial_cost = starting_cost(problem, state.theta)
+        is_penalised = bool(stopping and not stopping.errors and not rule.aggression)
+        self.rule = rule._replace(meets_penalty=is_penalised)
+        self.state = state._replace(paces=np.ones(n_outputs))
+        self.running = {k: Patience(stopping) for k in range(n_outputs)} if stopping else {}
+        self.last_costs = np.zeros(n_outputs)
+
+    def advance(self, limit: int) -> Array:
+        stopping = self.stopping
+        if stopping:  # no output can stop sooner
+            idle = max(patience.idle for patience in self.running.values())
+            limit = 1 if stopping.errors else min(limit, stopping.patience - idle)
+        self.state, records = run_epochs(self.rows, self.rule, self.state, self.epoch, limit)
+        if not records.size:
+            check_finite(self.rows)
+            self.status = "diverged"
+            return np.empty(0)
+        self.epoch += records.shape[1]
+        costs = costs_met(records, self.rows)
+        if len(costs) > len(self.running) > 0:
+            costs = np.where(self.state.paces, costs.T, self.last_costs).T  # type: ignore[arg-type]
+        self.last_costs = costs[:, -1]
+        if stopping and stopping.errors:
+            self._judge(stopping, stopping.errors(self.state.theta)[:, None])
+        elif stopping:
+            self._judge(stopping, records[..., Record.OBJECTIVE_MET] / self.rows.n_rows)
+        history: Array = costs.sum(axis=0)
+        return history
+
+    def _judge(self, stopping: Stopping, errors: Array) -> None:
+        paces, rate = self.state.paces, self.rule.rate
+        assert paces is not None
+        for output, patience in list(self.running.items()):
+            if not any(map(patience.runs_out, errors[output].tolist())):
+                continue
+            if stopping.adapts and rate * paces[output] > LEAST_RATE:
+                paces[output] /= SLOWDOWN
+            else:
+                paces[output] = 0
+                del self.running[output]
+        if not self.running:
+            self.status = "converged"
+
+    def point(self) -> Array:
+        return model_of(self.rule, self.state)
+
+    def cost(self) -> float:
+        """The cost met in the last epoch, which spares a pass, unless that looks alarming."""
+        met = float(self.last_costs.sum())
+        return met if met <= 2 * self.initial_cost else self.problem.cost(self.point())
+
+    def is_unstable(self) -> bool:
+        # Where slopes are bounded, large early steps are by design and nothing feeds on itself.
+        loss = self.problem.loss
+        is_bounded = loss == LOG or loss.limit < math.inf
+        return not is_bounded and has_blown_up(self.problem, self.state.theta, self)
+
+    def advice(self) -> str:
+        return advice(self.rows, self.rule)
+
+
+def costs_met(records: Array, data: Data) -> Array:
+    """The cost that each output met in each epoch."""
+    return records[..., Record.LOSS_MET] / data.total_weight + records[..., Record.FINAL_PENALTY]
+
+
+def model_of(rule: Rule, state: State) -> Array:
+    """The mean of the points visited, once there is one, or else the last point."""
+    if state.mean is None or state.n_updates <= rule.unaveraged:
+        return state.theta
+    if state.paces is None:
+        return state.mean
+    # An output may have stopped before its averaging began.
+    return np.where(state.mean.any(axis=1, keepdims=True), state.mean, state.theta)
+
+
+def advice(data: Data, rule: Rule) -> str:
+    return (
+        'The learning rate is too large for this data. Use learning_rate="auto" with no eta0, '
+        f'scale the features, or try learning_rate="constant" with eta0={safe_rate(data, rule):.2g}'
+    )
+
+
+def inverse_scaling(eta0: float, power: float, updates: Array) -> Array:
+    """eta0 / t**power, for t from 1."""
+    times = updates + 1.0
+    if power == 0.25:  # the regressor's default; two roots are far quicker than one power
+        return eta0 / np.sqrt(np.sqrt(times))
+    return eta0 / times**power
+
+
+def optimal(strength: float, updates: Array) -> Array:
+    """Bottou's 1 / (strength * (t + t0)), starting at the size of a typical weight."""
+    return 1 / (strength * (updates + strength**-0.75))

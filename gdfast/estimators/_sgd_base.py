@@ -1,0 +1,181 @@
+"""How both SGD estimators fit: which solver, from where, and what is kept for `partial_fit`."""
+
+from collections.abc import Callable
+from typing import Any, Self
+
+import numpy as np
+from sklearn.exceptions import ConvergenceWarning
+from sklearn.utils import check_random_state
+
+from gdfast._data import Data
+from gdfast._driver import Run, Solver, Watch, drive
+from gdfast._errors import DivergenceError, warn
+from gdfast._inputs import arrays, settings
+from gdfast._inputs.data import check_finite
+from gdfast._problem import Problem
+from gdfast._solvers import scheduled
+from gdfast._solvers.epochs import Rule, Sampling, State, run_epochs
+from gdfast._solvers.scheduled import ScheduledDescent, Stopping
+from gdfast._types import Array, DataLike
+from gdfast.estimators._base import SparseCoefficients
+from gdfast.estimators._sgd_settings import (
+    AGGRESSIONS,
+    MAX_ITER,
+    TOL,
+    Limits,
+    Settings,
+)
+from gdfast.estimators._sgd_validation import split
+
+Errors = Callable[[Array], Array]
+
+
+class BaseSGD(SparseCoefficients):
+    """Subclasses turn y into a target for each output, and give `coef_` its shape."""
+
+    random_state: Any
+    verbose: int
+    warm_start: bool
+
+    def _begin(self) -> None:
+        """Forget the progress of earlier calls."""
+        state = self.random_state
+        is_seed = type(state) is int and state >= 0
+        self._seed = state if is_seed else int(check_random_state(state).randint(2**31))
+        self.t_, self.loss_curve_ = 1.0, np.empty(0)
+        self._curve_room = np.empty(0)
+        self._last_point: Array | None = None  # while `coef_` is an average
+        self._stream: dict[str, Any] | None = None  # of the automatic solver
+
+    def _split(self, data: Data, limits: Limits, stratify: bool) -> tuple[Data, Data]:
+        return split(data, limits.validation_fraction, self.random_state, self._seed, stratify)
+
+    def _fit(
+        self,
+        data: Data,
+        chosen: Settings,
+        limits: Limits,
+        start: Array,
+        errors: Errors | None,
+        class_weights: Array | None = None,
+    ) -> Self:
+        """`errors` judges a model on held-out rows, for early stopping."""
+        problem = Problem(data, chosen.loss, chosen.penalty, chosen.fit_intercept)
+        rule = self._rule(chosen, class_weights)
+        solver = ScheduledDescent(
+            problem, rule, _fresh_state(chosen, start), _stopping(chosen, limits, errors)
+        )
+        solver.cap = limits.max_iter or MAX_ITER
+        run = self._drive(solver, limits)
+        self._keep(rule, solver.state)
+        self.n_iter_, self.loss_curve_ = len(run.history), run.history
+        return self
+
+    def _drive(self, solver: Solver, limits: Limits) -> Run:
+        verbose = self.verbose
+        watch = Watch(progress=bool(verbose is True or settings.count(verbose or 0, "verbose")))
+        count = limits.max_iter if limits.is_exact else None
+        return drive(solver, count, watch, lambda run: run, _report)
+
+    def _partial_fit(
+        self, data: Data, chosen: Settings, class_weights: Array | None = None
+    ) -> Self:
+        """One epoch. It skips the driver, which would take longer than a small batch of rows."""
+        if chosen.early_stopping:
+            raise ValueError("early_stopping should be False with partial_fit")
+        if "_seed" not in vars(self):
+            self._begin()
+        theta = self._theta() if "coef_" in vars(self) else np.zeros(_shape(data))
+        if theta.shape != _shape(data):
+            raise ValueError(
+                f"the fitted model has {len(theta)} outputs and {theta.shape[1] - 1} features, "
+                f"but the data has {data.n_targets} and {data.n_features}"
+            )
+        rule, state = self._rule(chosen, class_weights), _fresh_state(chosen, theta, self.t_)
+        if state.mean is not None:
+            last = self._last_point
+            state = state._replace(theta=theta if last is None else last, mean=theta)
+        # Counting updates as epochs gives each call a shuffle of its own.
+        state, records = run_epochs(data, rule, state, state.n_updates, 1)
+        if not records.size:
+            check_finite(data)
+            raise DivergenceError(f"the cost overflowed. {scheduled.advice(data, rule)}")
+        self._keep(rule, state)
+        self._extend_curve(sum(scheduled.costs_met(records, data).flat))
+        return self
+
+    def _rule(self, chosen: Settings, class_weights: Array | None) -> Rule:
+        return Rule(
+            chosen.loss,
+            chosen.rate,
+            chosen.penalty,
+            chosen.fit_intercept,
+            Sampling(chosen.order, self._seed, chosen.batch_size),
+            is_clamped=True,
+            class_weights=class_weights,
+            unaveraged=chosen.unaveraged or 0,
+            aggression=AGGRESSIONS.get(chosen.schedule, 0),
+            skips_weightless=chosen.early_stopping,
+        )
+
+    def _keep(self, rule: Rule, state: State) -> None:
+        self._set_model(scheduled.model_of(rule, state))
+        self._last_point = None if state.mean is None else state.theta
+        self.t_ = state.n_updates + 1.0
+
+    def _set_model(self, theta: Array) -> None:
+        self.coef_, self.intercept_ = theta[:, :-1].copy(), theta[:, -1].copy()
+
+    def _extend_curve(self, cost: float) -> None:
+        length = len(self.loss_curve_)
+        if length >= len(self._curve_room):  # doubling keeps a long stream's calls equally quick
+            self._curve_room = np.concatenate((self.loss_curve_, np.zeros(length + 1)))
+        self._curve_room[length] = cost
+        self.n_iter_, self.loss_curve_ = 1, self._curve_room[: length + 1]
+
+    def _start(self, data: Data, coef_init: DataLike, intercept_init: DataLike) -> Array:
+        if settings.flag(self.warm_start, "warm_start") and "coef_" in vars(self):
+            fitted = self._theta()
+            coef_init = fitted[:, :-1] if coef_init is None else coef_init
+            intercept_init = fitted[:, -1] if intercept_init is None else intercept_init
+        start = np.zeros(_shape(data))
+        _fill(start[:, :-1], coef_init, "coef_init")
+        _fill(start[:, -1], intercept_init, "intercept_init")
+        return start
+
+
+def _shape(data: Data) -> tuple[int, int]:
+    return data.n_targets, data.n_features + 1
+
+
+def _fill(part: Array, given: DataLike, name: str) -> None:
+    if given is None:
+        return
+    values = arrays.as_float64(given, name)
+    if values.shape != part.shape and not (len(part) == 1 and values.size == part.size):
+        raise ValueError(
+            f"Provided {name} (or the warm start) does not match dataset: it has shape "
+            f"{values.shape}, expected {part.shape}"
+        )
+    part[:] = values.reshape(part.shape)
+    arrays.require_finite(part, name)
+
+
+def _fresh_state(chosen: Settings, theta: Array, t: float = 1.0) -> State:
+    """As in scikit-learn, the L1 debts and the adaptive rate start anew with each call."""
+    mean = None if chosen.unaveraged is None else np.zeros(theta.shape)
+    paid = np.zeros(theta.shape) if chosen.penalty.l1 else None
+    has_extras = mean is not None or paid is not None or chosen.schedule in AGGRESSIONS
+    lag = np.zeros((len(theta), 3)) if has_extras else None
+    return State(theta, int(t) - 1, None, mean, paid, lag)
+
+
+def _stopping(chosen: Settings, limits: Limits, errors: Errors | None) -> Stopping | None:
+    if limits.is_exact:
+        return None
+    tol = TOL if limits.tol is None else limits.tol
+    return Stopping(tol, limits.patience, chosen.schedule == "adaptive", errors)
+
+
+def _report(message: str) -> None:
+    warn(message, ConvergenceWarning)
