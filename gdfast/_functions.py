@@ -105,6 +105,7 @@ def descend(
         "model": "logistic" if loss == LOG else "linear",
         "lambda_": float(lambda_),
         "is_weighted": sample_weight is not None,
+        "fit_intercept": problem.fit_intercept,
         "unit": solver.unit,
     }
     return drive(solver, count, watch, lambda run: _as_fit(run, problem.data, about))

@@ -52,7 +52,11 @@ class Data:
 
     def sum(self, function: Callable[..., T], *args: Any) -> T:
         """The results of `map`, added in order. Tuples are added entry by entry."""
-        return add_up(self.map(function, *args))
+        return self.reduce(_add, function, *args)
+
+    def reduce(self, merge: Callable[[T, T], T], function: Callable[..., T], *args: Any) -> T:
+        """The results of `map`, merged with their neighbours, and never all held at once."""
+        raise NotImplementedError
 
     def carry(
         self, function: Callable[[Block, T], T], state: T, seed: int | None, batch_size: int = 1
@@ -93,6 +97,9 @@ class Block(Data):
         return [function(self, *args)]
 
     def sum(self, function: Callable[..., T], *args: Any) -> T:
+        return function(self, *args)
+
+    def reduce(self, merge: Callable[[T, T], T], function: Callable[..., T], *args: Any) -> T:
         return function(self, *args)
 
     def carry(

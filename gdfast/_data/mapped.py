@@ -3,8 +3,8 @@
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from typing import Any, TypeVar
 
-from gdfast._data.base import Block, add_up
-from gdfast._data.split import SplitData, Summary, quiet_overflow, transformed
+from gdfast._data.base import Block
+from gdfast._data.split import SplitData, Summary, merged, transformed
 
 T = TypeVar("T")
 
@@ -22,9 +22,9 @@ class MappedData(SplitData):
     def map(self, function: Callable[..., T], *args: Any) -> list[T]:
         return [function(block, *args) for block in self._blocks(range(self.n_blocks))]
 
-    def sum(self, function: Callable[..., T], *args: Any) -> T:
-        with quiet_overflow():
-            return add_up(function(block, *args) for block in self._blocks(range(self.n_blocks)))
+    def reduce(self, merge: Callable[[T, T], T], function: Callable[..., T], *args: Any) -> T:
+        terms = (function(block, *args) for block in self._blocks(range(self.n_blocks)))
+        return merged(merge, terms)
 
     def relay(self, function: Callable[[Block, T], T], state: T, order: Sequence[int]) -> T:
         for block in self._blocks(order):

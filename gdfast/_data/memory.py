@@ -3,16 +3,27 @@
 import os
 import resource
 from contextlib import suppress
-from pathlib import Path
 
 _CONTAINER_LIMITS = ("/sys/fs/cgroup/memory.max", "/sys/fs/cgroup/memory/memory.limit_in_bytes")
+_STATM_FIELDS = {resource.RLIMIT_AS: 0, resource.RLIMIT_DATA: 5}  # the pages that each limit counts
 
 
 def allowance() -> int:
-    """A quarter of the memory of the machine, its container or this process, whichever is least."""
-    limits = [os.sysconf("SC_PAGE_SIZE") * os.sysconf("SC_PHYS_PAGES")]
-    limits += [resource.getrlimit(kind)[0] for kind in (resource.RLIMIT_DATA, resource.RLIMIT_AS)]
-    for path in _CONTAINER_LIMITS:
-        with suppress(OSError, ValueError):  # no such file, or it reads "max"
-            limits.append(int(Path(path).read_bytes()))
-    return min(limit for limit in limits if limit > 0) // 4
+    """A quarter of the least of the machine's memory, its container's, and what a limit on this
+    process leaves free.
+    """
+    page = os.sysconf("SC_PAGE_SIZE")
+    limits = [page * os.sysconf("SC_PHYS_PAGES")]
+    limits += [limit for path in _CONTAINER_LIMITS if (limit := _number_in(path, 0))]
+    for kind, field in _STATM_FIELDS.items():
+        limit = resource.getrlimit(kind)[0]
+        if limit != resource.RLIM_INFINITY:
+            limits.append(limit - page * _number_in("/proc/self/statm", field))
+    return min(limits) // 4
+
+
+def _number_in(path: str, field: int) -> int:
+    """0 if there is none: off Linux, or where a container's limit reads "max"."""
+    with suppress(OSError, ValueError), open(path, "rb") as file:
+        return int(file.read().split()[field])
+    return 0

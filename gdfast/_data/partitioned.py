@@ -13,15 +13,15 @@ import numpy as np
 from dask.sizeof import sizeof
 from dask.task_spec import Task, TaskRef
 
-from gdfast._data.base import Block, add_up
+from gdfast._data.base import Block
 from gdfast._data.schedulers import Key, Place, Scheduler, attempt, new_keys, succeeded
 from gdfast._data.split import (
     SplitData,
     Step,
     Summary,
-    merge,
-    quiet_overflow,
+    merged,
     summarise,
+    total,
     transformed,
 )
 from gdfast._types import Array
@@ -84,7 +84,7 @@ class PartitionedData(SplitData):
         """Compute and keep the `Checked` blocks, which were read from `chunks` of X."""
         descriptions = succeeded(scheduler.keep(checked, partial(attempt, _describe)))
         summaries, borrows, sizes = zip(*descriptions, strict=True)
-        super().__init__(len(checked), merge(summaries), n_threads)
+        super().__init__(len(checked), total(summaries), n_threads)
         self.scheduler = scheduler
         self.parts = [
             Part(key, chunk if is_borrowed else None, size)
@@ -103,15 +103,15 @@ class PartitionedData(SplitData):
         keys = [task.key for task in tasks.values()]
         return succeeded(_in_order(*self.scheduler.run(tasks.values(), keys)))
 
-    def sum(self, function: Callable[..., T], *args: Any) -> T:
+    def reduce(self, merge: Callable[[T, T], T], function: Callable[..., T], *args: Any) -> T:
         kind = getattr(function, "func", function).__qualname__
         gathered_bytes = self.n_blocks * self.result_bytes.get(kind, MAX_GATHERED_BYTES)
         if self.n_blocks <= FAN_IN or gathered_bytes <= MAX_GATHERED_BYTES:
             terms = self.map(function, *args)
         else:
-            terms = self._sum_on_workers(function, args)
+            terms = self._merge_on_workers(merge, function, args)
         while len(terms) > 1:
-            terms = [_add(*run) for run in _runs(terms)]
+            terms = [merged(merge, run) for run in _runs(terms)]
         self.result_bytes[kind] = sizeof(terms[0])
         return terms[0]
 
@@ -128,19 +128,21 @@ class PartitionedData(SplitData):
                     state, tasks = self.scheduler.run(tasks, [tasks[-1].key])[0].value, []
         return self.scheduler.run(tasks, [tasks[-1].key])[0].value if tasks else state
 
-    def _sum_on_workers(self, function: Callable[..., T], args: tuple[Any, ...]) -> list[T]:
+    def _merge_on_workers(
+        self, merge: Callable[[T, T], T], function: Callable[..., T], args: tuple[Any, ...]
+    ) -> list[T]:
         """The tree's lower levels. The few terms that are left come back."""
         visits = self._visits(function, args, FAN_IN)
         inputs: list[list[Any]] = [[] for _ in range(0, self.n_blocks, FAN_IN)]
         for group, task in visits.items():
             inputs[group[0] // FAN_IN].append(task.ref())
-        tasks, add = list(visits.values()), _add_in_order
+        tasks, node = list(visits.values()), partial(_merge_groups, merge)
         while True:
             keys = new_keys("sum", len(inputs))
-            tasks += [Task(k, attempt, add, *refs) for k, refs in zip(keys, inputs, strict=True)]
+            tasks += [Task(k, attempt, node, *refs) for k, refs in zip(keys, inputs, strict=True)]
             if len(keys) <= FAN_IN:
                 return succeeded(self.scheduler.run(tasks, keys))
-            inputs, add = _runs([TaskRef(key) for key in keys]), _add
+            inputs, node = _runs([TaskRef(key) for key in keys]), partial(_merge, merge)
 
     def _visits(
         self, function: Callable[..., Any], args: tuple[Any, ...], span: int
@@ -228,13 +230,12 @@ def _in_order(*groups: dict[int, Any]) -> list[Any]:
     return [results[index] for index in sorted(results)]
 
 
-def _add_in_order(*groups: Any) -> Any:
-    return _add(*succeeded(_in_order(*groups)))
+def _merge_groups(merge: Callable[[Any, Any], Any], *groups: Any) -> Any:
+    return merged(merge, succeeded(_in_order(*groups)))
 
 
-def _add(*terms: Any) -> Any:
-    with quiet_overflow():
-        return add_up(terms)
+def _merge(merge: Callable[[Any, Any], Any], *terms: Any) -> Any:
+    return merged(merge, terms)
 
 
 def _runs(items: list[T]) -> list[list[T]]:

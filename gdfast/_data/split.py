@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import copy
 from collections.abc import Callable, Iterable, Sequence
-from functools import partial
+from functools import partial, reduce
 from typing import Any, NamedTuple, TypeVar
 
 import numpy as np
@@ -34,7 +34,7 @@ def summarise(block: Block) -> Summary:
     return Summary(*(getattr(block, name) for name in Summary._fields))
 
 
-def merge(summaries: Iterable[Summary]) -> Summary:
+def total(summaries: Iterable[Summary]) -> Summary:
     rows, features, targets, entries, weights, sparse, flat = zip(*summaries, strict=True)
     for name, widths in (("X", set(features)), ("y", set(targets))):
         if len(widths) > 1:
@@ -59,7 +59,7 @@ class SplitData(Data):
         # What a transform changed costs a pass to learn, so we wait until someone asks.
         if name not in Summary._fields:
             raise AttributeError(name)
-        vars(self).update(merge(self.map(summarise))._asdict())
+        vars(self).update(total(self.map(summarise))._asdict())
         return vars(self)[name]
 
     def transform(self, function: Callable[..., Block], *args: Any) -> Data:
@@ -90,6 +90,7 @@ def transformed(block: Block, steps: Iterable[Step]) -> Block:
     return block
 
 
-def quiet_overflow() -> Any:
-    """Sums of a diverging run overflow. Solvers find that in the result, as with one block."""
-    return np.errstate(over="ignore", invalid="ignore")
+def merged(merge: Callable[[T, T], T], terms: Iterable[T]) -> T:
+    # Sums of a diverging run overflow. Solvers find that in the result, as with one block.
+    with np.errstate(over="ignore", invalid="ignore"):
+        return reduce(merge, terms)

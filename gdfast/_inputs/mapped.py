@@ -9,7 +9,7 @@ import numpy as np
 from gdfast import _kernels
 from gdfast._data import Block, Data, memory
 from gdfast._data.mapped import MappedData
-from gdfast._data.split import merge, summarise
+from gdfast._data.split import summarise, total
 from gdfast._inputs.arrays import FLOAT32, FLOAT64, as_floats
 from gdfast._inputs.sources import Reader, Source, check_shape, rows_of, sliceable
 from gdfast._inputs.values import float_type
@@ -63,7 +63,7 @@ class MappedSource(Source):
             X = as_floats(self.X[rows], "X").reshape(rest.X.shape)
             return Block(X, rest.targets, rest.weights, n_threads, rest.is_flat, rows.start)
 
-        return MappedData(load, len(self.blocks), merge(map(summarise, kept or checked)), n_threads)
+        return MappedData(load, len(self.blocks), total(map(summarise, kept or checked)), n_threads)
 
 
 def map_rows(X: Any, function: Callable[[Any, int], Any]) -> Any:

@@ -90,7 +90,8 @@ def class_factors(class_weight: Any, data: Data, classes: NDArray[Any]) -> Array
         return None
     if isinstance(class_weight, str) and class_weight == "balanced":
         totals = class_totals(data, len(classes))
-        return totals.mean() / np.where(totals > 0, totals, np.inf)
+        factors: Array = totals.mean() / np.where(totals > 0, totals, np.inf)
+        return factors
     if not isinstance(class_weight, dict):
         raise ValueError(f"class_weight must be a dict, 'balanced' or None, got {class_weight!r}")
     names = classes.tolist()
@@ -216,18 +217,18 @@ def _encode(labels: NDArray[Any], classes: NDArray[Any], first_row: int = 0) -> 
     return indices.astype(np.float64)
 
 
-def _class_indices(block: Block) -> NDArray[np.intp]:
+def class_indices(block: Block) -> NDArray[np.intp]:
     assert block.targets is not None
     indices: NDArray[np.intp] = block.targets[0].astype(np.intp)
     return indices
 
 
 def _class_totals(block: Block, n_classes: int) -> Array:
-    return np.bincount(_class_indices(block), block.weights, n_classes).astype(np.float64)
+    return np.bincount(class_indices(block), block.weights, n_classes).astype(np.float64)
 
 
 def _weigh_classes(block: Block, factors: Array) -> Block:
-    weights = factors[_class_indices(block)]
+    weights = factors[class_indices(block)]
     if block.weights is not None:
         weights *= block.weights
     return Block(block.X, block.targets, weights, block.n_threads, False, block.first_row)
