@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import numpy as np
+from numpy.typing import NDArray
 
 from gdfast._data import Block, Frame, passes
 from gdfast._data.moments import target_moments
@@ -15,6 +16,7 @@ DEFAULT_TOL = 1e-5  # its square bounds the cost's relative distance from the mi
 LEAST_CURVATURE = 1e-8  # assumed of z-scored features where no penalty vouches for more
 ROUNDING = 1e-14  # relative to y, the smallest gradient or error that a pass can measure
 MAX_CANCELLATION = 1e5  # of a cost that is followed by recurrence
+MAX_IMBALANCE = 1e6  # of a variance to the median, as for the commonest word in a million texts
 
 
 class ConjugateGradients(Solver):
@@ -29,7 +31,7 @@ class ConjugateGradients(Solver):
         self.stops = count is None or tol is not None
         self.tol = DEFAULT_TOL if tol is None else tol
         self.centre, mean_square = problem.spread()
-        self.frame = problem.moments.frame(self.centre)
+        self.frame = problem.moments.frame(self.centre, exact=problem.data.is_sparse)
         stiffness = np.append(mean_square + problem.penalty.l2, 0)
         self.gauge = np.divide(1, stiffness, out=np.zeros_like(stiffness), where=stiffness > 0)
         self.metric = self.gauge
@@ -45,15 +47,24 @@ class ConjugateGradients(Solver):
             self.value = self.initial_cost = problem.checked(float(self.costs.sum()) + miss)
         self.size = y.variance + np.square(y.mean - self.level)
         self.size = np.where(self.size > 0, self.size, self.costs)
-        self.n_steps = 0
+        self.n_steps, self.costs_when_done = 0, np.full(len(start), np.inf)
         self.restart()
+        if self.stops and self.is_done.all():
+            if miss <= self.tol**2 * self.value + self.tol**4 * self.size.sum():
+                self.status = "converged"
+
+    def seek_shortest(self) -> None:
+        """With no penalty, scaling the columns changes which minimiser is reached. Give all but
+        the outliers one scale, so that from zero it is the one of least norm.
+        """
+        if not self.problem.penalty.l2 and self.gauge.any():
+            usual = np.median(self.gauge[self.gauge > 0])
+            self.metric = np.clip(usual, self.gauge / MAX_IMBALANCE, self.gauge * MAX_IMBALANCE)
+            self.restart()
 
     def advance(self, limit: int) -> Array:
         if not self.is_done.all():
             self.step()
-        elif self.stops and self.n_steps:
-            self.status = "converged"
-            return np.empty(0)
         self.n_steps += 1
         self.value = float(self.costs.sum())
         if self.stops and self.is_done.all():
@@ -84,6 +95,9 @@ class ConjugateGradients(Solver):
         if self.is_done.all():
             self.measure()
             self.restart()
+            # If going on since the last such pass gained nothing, only rounding is left.
+            self.is_done |= self.costs >= self.costs_when_done
+            self.costs_when_done = self.measured_costs
 
     def restart(self) -> None:
         self.direction, self.promise = np.zeros_like(self.theta), np.zeros(len(self.theta))
@@ -98,11 +112,11 @@ class ConjugateGradients(Solver):
         self.promise = promise
         self.is_done = self.is_flat(self.gradient)
 
-    def is_flat(self, gradient: Array) -> np.ndarray[tuple[int], np.dtype[np.bool_]]:
+    def is_flat(self, gradient: Array) -> NDArray[np.bool_]:
         """For each output, whether its cost is within tol**2 of its minimum. It has no units."""
         allowed = 2 * self.tol**2 * self.costs * self.stops
         slope = np.einsum("kj,kj,j->k", gradient, gradient, self.gauge)
-        flat = slope <= LEAST_CURVATURE * allowed + ROUNDING**2 * self.size
+        flat: NDArray[np.bool_] = slope <= LEAST_CURVATURE * allowed + ROUNDING**2 * self.size
         if l2 := self.problem.penalty.l2:
             flat |= inner(gradient, gradient) <= l2 * allowed
         return flat | (self.costs <= self.stops * self.tol**4 * self.size)

@@ -60,7 +60,7 @@ class Factor(NamedTuple):
     def excess(self, w: Array) -> Array:
         """For each y, by how much the sum of squared errors at w exceeds the residual."""
         n = self.n_features
-        errors = np.einsum("ij,kj->ki", self.rows[:, :n], w) - self.rows[:, n:].T
+        errors = products_of_rows(w, self.rows[:, :n]) - self.rows[:, n:].T
         excess: Array = np.einsum("ki,ki->k", errors, errors)
         return excess
 
@@ -79,6 +79,8 @@ class Factor(NamedTuple):
     def without_null_part(self, vectors: Array) -> Array:
         """The vectors, projected on the span of R's rows."""
         R = self.rows[:, : self.n_features]
+        if len(R) == R.shape[1]:
+            return vectors
         norms = np.sqrt(np.einsum("ij,ij->j", R, R))
         is_dependent = norms > 0
         is_dependent[self.pivots] = False
@@ -128,7 +130,7 @@ def factorise(products: Products, probe: Callable[[Array], Probe], n_threads: in
         # The factor's own errors leave a little of the pivots in each remainder.
         missed = factor.solve_transposed(with_features)
         factor.rows[:, columns] += missed.T
-        cross = cross - np.einsum("ir,jr->ij", missed[:k], missed)
+        cross = cross - products_of_rows(missed[:k], missed)
         squares = bulk - np.einsum("kr,kr->k", missed, missed)
         rows, pivots, left, is_sharp = _eliminate(cross, squares, bulk, noise, n_threads)
         new_rows = np.zeros((len(rows), factor.rows.shape[1]))
@@ -139,6 +141,13 @@ def factorise(products: Products, probe: Callable[[Array], Probe], n_threads: in
             np.maximum(left[k:], 0),
         )
     return factor
+
+
+def products_of_rows(left: Array, right: Array) -> Array:
+    """left @ right.T. Only a large one is worth the threads that BLAS leaves spinning."""
+    is_large = left.size * len(right) > 1e7
+    products: Array = left @ right.T if is_large else np.einsum("ij,kj->ik", left, right)
+    return products
 
 
 def _eliminate(

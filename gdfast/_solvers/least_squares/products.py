@@ -7,9 +7,10 @@ from typing import NamedTuple
 import numpy as np
 
 from gdfast import _kernels
-from gdfast._data import RAW, Block, Frame, passes
+from gdfast._data import RAW, Block, Data, Frame, passes
 from gdfast._data.base import add_up
 from gdfast._data.moments import block_moments
+from gdfast._inputs.data import check_finite
 from gdfast._losses import SQUARED
 from gdfast._types import Array
 
@@ -101,9 +102,20 @@ def block_probe(block: Block, directions: Array, origin: Array, offset: Array) -
     values = passes.predictions(block, theta, frame=frame)[0]
     if block.targets is not None:
         values[k:] += block.targets - origin[n:, None]
-    # At zero, the gradient of squared loss is -X'y.
-    against = Block(block.X, values, block.weights, block.n_threads)
-    gradient = passes.loss_and_gradient(against, SQUARED, np.zeros_like(theta), frame)[1]
+    weighted = values if block.weights is None else values * block.weights
     combined = Block(values[:k].T, values[k:], block.weights, block.n_threads)
     products = block_products(combined, np.zeros(block.n_targets))
-    return Probe(-gradient[:, :n], products.cross, products.squares)
+    return Probe(transposed_times(block, weighted, frame), products.cross, products.squares)
+
+
+def transposed_times(block: Block, vectors: Array, frame: Frame) -> Array:
+    """X'v for each row v, with no weights: the gradient of squared loss at zero when y is -v."""
+    against = Block(block.X, -vectors, None, block.n_threads)
+    zeros = np.zeros((len(vectors), block.n_features + 1))
+    return passes.loss_and_gradient(against, SQUARED, zeros, frame)[1][:, :-1]
+
+
+def require_finite(data: Data, sum_of_squares: float) -> None:
+    if not sum_of_squares < np.inf:
+        check_finite(data)
+        raise ValueError("X or y is too large: the squares of its values overflow float64")

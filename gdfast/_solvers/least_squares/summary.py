@@ -6,12 +6,18 @@ from functools import reduce
 from typing import NamedTuple
 
 import numpy as np
+from numpy.typing import NDArray
 
 from gdfast._data import Block, Data
 from gdfast._data.base import add_up
-from gdfast._inputs.data import check_finite
-from gdfast._solvers.least_squares.factor import Factor, factorise
-from gdfast._solvers.least_squares.products import Probe, Products, block_probe, block_products
+from gdfast._solvers.least_squares.factor import Factor, factorise, products_of_rows
+from gdfast._solvers.least_squares.products import (
+    Probe,
+    Products,
+    block_probe,
+    block_products,
+    require_finite,
+)
 from gdfast._types import Array
 
 
@@ -37,6 +43,17 @@ class Summary(NamedTuple):
             miss = np.square(theta[:, -1] - self.theta(w)[:, -1]).sum()
             return self.least_cost + float(self.factor.excess(w).sum() / self.weight + miss) / 2
 
+    def for_targets(self, which: NDArray[np.intp], ridge: float, n_threads: int) -> Summary:
+        """The summary of some columns of y, with another penalty."""
+        n, (rows, pivots, residual) = self.factor.n_features, self.factor
+        kept = np.concatenate((np.arange(n), n + which))
+        factor = Factor(rows.take(kept, axis=1), pivots, residual[which])
+        if ridge != self.ridge and len(rows):
+            block = as_block(factor.rows, n, n_threads)
+            factor = summarise(block, ridge - self.ridge, np.zeros(len(which))).factor
+            factor = factor._replace(residual=factor.residual + residual[which])
+        return Summary(self.weight, self.origin[kept], self.offset[kept], ridge, factor)
+
     @property
     def least_cost(self) -> float:
         return float(self.factor.residual.sum()) / (2 * self.weight)
@@ -51,9 +68,7 @@ def summarise(
     if earlier is not None:
         parts.insert(0, _products(earlier, data.n_threads))
     products = parts[0] if len(parts) == 1 else _merged(parts)
-    if not products.bulk.max() < np.inf:
-        check_finite(data)
-        raise ValueError("X or y is too large: the squares of its values overflow float64")
+    require_finite(data, products.bulk.max())
     weight, origin, offset, cross, squares, bulk = products
     added = ridge if earlier is None else ridge - earlier.ridge
     if added:
@@ -68,7 +83,7 @@ def summarise(
             terms.append(_probe(earlier, directions, products, data.n_threads))
         if added:
             k, pulled = len(directions) - data.n_targets, added * directions
-            own = np.einsum("ij,kj->ik", pulled[:k], directions)
+            own = products_of_rows(pulled[:k], directions)
             terms.append(Probe(pulled, own, np.einsum("kj,kj->k", pulled, directions)))
         return Probe(*add_up(terms))
 

@@ -1,0 +1,136 @@
+"""More columns than rows. The minimiser of least norm is a combination of the rows:
+
+    w = A'a,  where  (AA' + ridge * I) a = t
+
+A and t are X and y, centred, with each row multiplied by the root of its weight.
+"""
+
+from __future__ import annotations
+
+from functools import cached_property
+
+import numpy as np
+
+from gdfast import _kernels
+from gdfast._data import RAW, Block, Frame, passes
+from gdfast._problem import Problem, recentre
+from gdfast._solvers.least_squares.factor import SHARP, factorise, products_of_rows
+from gdfast._solvers.least_squares.products import (
+    MAX_COMBINED_VALUES,
+    Probe,
+    Products,
+    require_finite,
+    transposed_times,
+)
+from gdfast._types import Array
+
+REFINEMENTS = 4  # each gains at least a third of the digits
+
+
+class RowSpace:
+    """The factor of AA' + ridge * I, and the solutions that follow from it."""
+
+    def __init__(self, problem: Problem, intercept: Array | None) -> None:
+        block = problem.data
+        assert isinstance(block, Block) and block.targets is not None
+        self.problem, self.block, m = problem, block, block.n_rows
+        self.ridge = problem.penalty.l2 * block.total_weight
+        weights = np.ones(m) if block.weights is None else block.weights
+        self.roots = np.sqrt(weights)
+        # Each row's share in the centre.
+        self.shares = weights * (problem.fit_intercept / block.total_weight)
+
+        columns = block.X.T.tocsr() if block.is_sparse else block.X.T
+        table = Block(columns, None, None).table()
+        matrix = _kernels.active.gram(table, block.n_threads)[:m, :m]
+        with np.errstate(all="ignore"):  # bad values are found in the result
+            y, first = block.targets, block.targets[:, int(weights.argmax())]
+            mean = first + np.einsum("ki,i", y - first[:, None], self.shares)
+            self.level = mean if intercept is None else intercept
+            self.targets = (y - self.level[:, None]) * self.roots
+            with_centre = np.einsum("ij,j", matrix, self.shares)
+            centre_square = float(np.einsum("i,i", with_centre, self.shares))
+            bulk = weights * (matrix.diagonal() + centre_square) + self.ridge
+            require_finite(block, bulk.max() + np.square(self.targets).sum())
+
+        # Centring leaves A' nothing along `roots`. A column that t is orthogonal to fills the gap.
+        spread = float(np.einsum("i,i", matrix.diagonal(), self.shares)) - centre_square
+        self.filling = max(spread, 0) / m
+        with_centre -= (centre_square + self.filling) / 2
+        matrix -= with_centre
+        matrix -= with_centre[:, None]
+        if block.weights is not None:
+            matrix *= self.roots * self.roots[:, None]
+        np.einsum("ii->i", matrix)[:] += self.ridge
+        zeros = np.zeros(m)
+        products = Products(1.0, zeros, zeros, matrix, matrix.diagonal(), bulk)
+        self.factor = factorise(products, self.probe, block.n_threads)
+        rows, pivots, _ = self.factor
+        least = (rows[np.arange(len(rows)), pivots] ** 2 / bulk[pivots]).min(initial=1)
+        self.is_sharp = least >= SHARP and len(pivots) == np.count_nonzero(bulk)
+
+    def minimum(self) -> tuple[Array, float]:
+        """The minimiser and its cost."""
+        duals = self.solve(self.targets)
+        if not self.is_sharp:
+            return self.refined(duals)
+        # The centre comes from the same pass. It has no part in A'a, since roots . a is zero.
+        sums = transposed_times(self.block, np.vstack((duals * self.roots, self.shares)), RAW)
+        total = self.ridge * float(np.einsum("ki,ki", duals, self.targets))
+        return self.theta(sums[:-1], sums[-1]), total / (2 * self.block.total_weight)
+
+    def refined(self, duals: Array) -> tuple[Array, float]:
+        """A'a loses digits along large columns. The errors of w's own predictions restore them."""
+        w = self.combine(duals)
+        for _ in range(REFINEMENTS):
+            change = self.solve(self.targets - self.predict(w) - self.ridge * duals)
+            duals += change
+            w += self.combine(change)
+        total = np.square(self.targets - self.predict(w)).sum() + self.ridge * np.square(w).sum()
+        return self.theta(w, self.problem.spread()[0]), float(total) / (2 * self.block.total_weight)
+
+    def solve(self, sides: Array) -> Array:
+        factor = self.factor
+        return factor.solve(factor.solve_transposed(factor.without_null_part(sides)))
+
+    def theta(self, w: Array, centre: Array) -> Array:
+        return recentre(np.column_stack((w, self.level)), -centre)
+
+    def root(self) -> Array:
+        """With no penalty, a matrix that has the singular values of A and a row for each."""
+        rows = self.factor.rows
+        if not (self.filling and len(rows)):
+            return rows
+        # A reflection gathers the filling into the first row.
+        normal = np.einsum("ri,i", rows, self.roots)
+        normal[0] += np.copysign(np.linalg.norm(normal), normal[0])
+        shadow = np.einsum("ri,r", rows, normal) * (2 / np.square(normal).sum())
+        return rows[1:] - np.outer(normal[1:], shadow)
+
+    @cached_property
+    def frame(self) -> Frame:
+        return self.problem.moments.frame(self.problem.spread()[0], exact=True)
+
+    def combine(self, duals: Array) -> Array:
+        """A'a for each row a."""
+        return transposed_times(self.block, duals * self.roots, self.frame)
+
+    def predict(self, w: Array) -> Array:
+        """Aw for each row w."""
+        theta = np.column_stack((w, np.zeros(len(w))))
+        values = passes.predictions(self.block, theta, frame=self.frame)[0]
+        values -= np.einsum("ki,i", values, self.shares)[:, None]  # the centre's own rounding
+        return values * self.roots
+
+    def probe(self, directions: Array) -> Probe:
+        along = np.einsum("ki,i", directions, self.roots)
+        images = self.ridge * directions + self.filling * np.outer(along, self.roots)
+        squares = self.ridge * np.square(directions).sum(axis=1) + self.filling * along**2
+        step = max(12, MAX_COMBINED_VALUES // self.block.n_features)
+        for start in range(0, len(directions), step):
+            w = self.combine(directions[start : start + step])
+            images[start : start + step] += self.predict(w)
+            squares[start : start + step] += np.einsum("kj,kj->k", w, w)
+        cross = products_of_rows(directions, images)
+        np.fill_diagonal(cross, squares)
+        return Probe(images, cross, squares)

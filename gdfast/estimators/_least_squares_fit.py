@@ -1,0 +1,157 @@
+"""From the settings of `Ridge` and `LinearRegression` to the least-squares solvers."""
+
+from __future__ import annotations
+
+import os
+from functools import partial
+from typing import Any, NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+from sklearn.exceptions import ConvergenceWarning
+
+from gdfast._data import Block, Data
+from gdfast._driver import Watch, drive
+from gdfast._errors import warn
+from gdfast._losses import SQUARED
+from gdfast._problem import Penalty, Problem
+from gdfast._solvers import least_squares
+from gdfast._solvers.least_squares.factor import Factor
+from gdfast._solvers.least_squares.positive import ProjectedGradients, nonnegative_minimiser
+from gdfast._solvers.least_squares.summary import Summary, summarise
+from gdfast._solvers.least_squares.wide import RowSpace
+from gdfast._types import Array
+
+DEFAULT_TOL = 1e-4  # the objective ends within its square of the minimum
+MATRIX_COPIES = 6  # alive at once while a summary is made
+
+
+class Request(NamedTuple):
+    """An estimator's settings, checked."""
+
+    alphas: list[float]  # one for all targets, or one for each
+    fit_intercept: bool
+    positive: bool
+    tol: float | None
+    max_iter: int | None = None
+    cutoff: float | None = None  # singular values below this share of the largest count as zero
+
+
+class Solution(NamedTuple):
+    """The result for some of the targets."""
+
+    theta: Array
+    history: Array
+    root: Array | None = None  # it has the singular values of the centred, weighted X
+
+
+def wants_summary(data: Data, request: Request) -> bool:
+    if request.positive:
+        return data.n_features <= (least_squares.SMALL if data.is_sparse else least_squares.LARGE)
+    return not least_squares.is_wide(data) and least_squares.is_direct(data, min(request.alphas))
+
+
+def summary_of(data: Data, request: Request, earlier: Summary | None = None) -> Summary:
+    if data.n_features > least_squares.AFFORDABLE:
+        size = 8 * MATRIX_COPIES * data.n_features**2
+        if size > os.sysconf("SC_PAGE_SIZE") * os.sysconf("SC_PHYS_PAGES"):
+            raise ValueError(
+                f"an exact fit of {data.n_features:,} features needs {size / 1e9:,.0f} GB of "
+                "memory, more than this machine has. SGDRegressor needs only a few vectors."
+            )
+    intercept = None if request.fit_intercept else np.zeros(data.n_targets)
+    return summarise(data, min(request.alphas), intercept, earlier)
+
+
+def solve(data: Data, request: Request, summary: Summary | None) -> tuple[Solution, list[int]]:
+    """The solution for all the targets, and each one's iterations."""
+    alphas, k = request.alphas, data.n_targets
+    if len(alphas) not in (1, k):
+        raise ValueError(
+            f"Number of targets and number of penalties do not correspond: {len(alphas)} != {k}"
+        )
+    one_by_one = request.positive and summary is None
+    if k == 1 or (len(set(alphas)) == 1 and not one_by_one):
+        if summary is None:
+            whole = _by_passes(data, request, alphas[0])
+        else:
+            whole = _from_summary(summary, request, data.n_threads)
+        return whole, [len(whole.history)] * k
+
+    each = np.broadcast_to(alphas, k)
+    keys = np.arange(k) if one_by_one else each
+    theta, histories = np.empty((k, data.n_features + 1)), []
+    n_iter = np.empty(k, int)
+    for key in np.unique(keys):
+        which = np.flatnonzero(keys == key)
+        alpha = float(each[which[0]])
+        if summary is None:
+            part = _by_passes(data.transform(_with_targets, which), request, alpha)
+        else:
+            own = summary.for_targets(which, alpha, data.n_threads)
+            part = _from_summary(own, request, data.n_threads)
+        theta[which], n_iter[which] = part.theta, len(part.history)
+        histories.append(part.history)
+    length = max(map(len, histories))
+    total = sum(np.pad(costs, (0, length - len(costs)), "edge") for costs in histories)
+    return Solution(theta, np.asarray(total)), n_iter.tolist()
+
+
+def as_plain(summary: Summary) -> dict[str, Any]:
+    """The summary as arrays and numbers, which is all that a pickle may hold."""
+    return {**summary._asdict(), "factor": summary.factor._asdict()}
+
+
+def from_plain(state: dict[str, Any]) -> Summary:
+    return Summary(**{**state, "factor": Factor(**state["factor"])})
+
+
+def _from_summary(summary: Summary, request: Request, n_threads: int) -> Solution:
+    factor, n = summary.factor, summary.factor.n_features
+    if request.positive:
+        theta = summary.theta(nonnegative_minimiser(factor, n_threads))
+        return Solution(theta, np.array([summary.cost(theta)]))
+    root = factor.rows[:, :n]
+    if request.cutoff and (kept := _truncated(root, request.cutoff)):
+        left, values, right = kept
+        theta = summary.theta(factor.rows[:, n:].T @ left / values @ right)
+        return Solution(theta, np.array([summary.cost(theta)]), root)
+    return Solution(summary.theta(factor.minimiser()), np.array([summary.least_cost]), root)
+
+
+def _by_passes(data: Data, request: Request, alpha: float) -> Solution:
+    problem = Problem(data, SQUARED, Penalty(alpha / data.total_weight), request.fit_intercept)
+    start, root = np.zeros((data.n_targets, data.n_features + 1)), None
+    tol = DEFAULT_TOL if request.tol is None else request.tol
+    if request.positive:
+        solver: Any = ProjectedGradients(problem, start, None, tol)
+    elif alpha or data.is_sparse or not least_squares.is_wide(data):
+        solver = least_squares.solver(problem, start, None, tol)
+    else:
+        space = RowSpace(problem, None if request.fit_intercept else start[:, -1])
+        root = space.root()
+        if request.cutoff and (kept := _truncated(root, request.cutoff)):
+            _, values, right = kept
+            w = space.combine(space.targets @ right.T / values**2 @ right)
+            theta = space.theta(w, problem.spread()[0])
+            return Solution(theta, np.array([problem.cost(theta)]), root)
+        solver = least_squares.wide_solver(space, start, None, tol)
+    solver.cap = request.max_iter or solver.cap
+    run = drive(solver, None, Watch(progress=False), lambda run: run, _warn)
+    return Solution(run.point, run.history if len(run.history) else np.array([run.cost]), root)
+
+
+def _truncated(root: Array, cutoff: float) -> tuple[Array, Array, Array] | None:
+    """The singular triplets that pass the cutoff, or None if they all do."""
+    left, values, right = np.linalg.svd(root, full_matrices=False)
+    kept = values > cutoff * values.max(initial=0)
+    return None if kept.all() else (left[:, kept], values[kept], right[kept])
+
+
+def _with_targets(block: Block, which: NDArray[np.intp]) -> Block:
+    assert block.targets is not None
+    targets = block.targets[which]
+    return Block(block.X, targets, block.weights, block.n_threads, False, block.first_row)
+
+
+_warn = partial(warn, category=ConvergenceWarning)
