@@ -122,9 +122,9 @@ def _bundled(name: str, loader: Callable[..., Arrays]) -> Source:
 
 
 def _photo_patches(_: object) -> Arrays:
-    """Each pixel's brightness in scikit-learn's sample photograph, from its 24 neighbours."""
+    """A pixel's brightness from its 24 neighbours, on every other line of a sample photograph."""
     brightness = bundled.load_sample_image("china.jpg").mean(axis=2) / 255
-    patches = np.lib.stride_tricks.sliding_window_view(brightness, (5, 5)).reshape(-1, 25)
+    patches = np.lib.stride_tricks.sliding_window_view(brightness, (5, 5))[::2].reshape(-1, 25)
     return np.ascontiguousarray(np.delete(patches, 12, axis=1)), patches[:, 12].copy()
 
 
