@@ -10,8 +10,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 from numpy.testing import assert_allclose, assert_array_equal
 
-from gdfast import ConvergenceWarning, DivergenceError, schedules
-from gdfast._minimize import minimize
+from gdfast import ConvergenceWarning, DivergenceError, minimize, schedules
 
 
 def bowl(x):
