@@ -1,0 +1,110 @@
+"""One output's progress from epoch to epoch.
+
+An epoch works on the sum of the losses, plus the penalty, plus stiffness/2 * (point - centre)**2.
+If the rows push with slopes whose weighted sum over the features is `load`, the best point is
+
+    point = (stiffness * centre - load) / (stiffness + ridge), shrunk towards zero by L1.
+
+Row visits keep that true as they change the slopes. Between epochs the centre and the stiffness
+change, and the point then drifts to its new place in the course of the next epoch.
+"""
+
+from __future__ import annotations
+
+import math
+
+import numpy as np
+
+from gdfast import _kernels
+from gdfast._problem import Problem
+from gdfast._solvers.dual_axes import Axes
+from gdfast._solvers.dual_tether import InterceptTether, Tether
+from gdfast._types import Array
+
+POINT, UNSHRUNK, RATES, DRIFT, AVERAGE, EFFORT, ANCHOR, N_VECTORS = map(
+    int, _kernels.active.DualVector
+)
+
+MIN_EPOCHS = 4
+SETBACK = 1.5  # a cost this many times the best is not worth going on from
+
+
+class Track:
+    def __init__(
+        self,
+        problem: Problem,
+        axes: Axes,
+        tether: Tether | InterceptTether,
+        start: Array,
+        cost: float,
+    ) -> None:
+        self.problem, self.axes, self.tether = problem, axes, tether
+        self.best = self.centre = self.point = start
+        self.best_cost = self.centre_cost = cost
+        self.costs: list[float] = []
+        # `held` is the part of the load that L1 holds back, and `pull` what the tether bears.
+        self.load = self.held = self.pull = self.stiffness = np.zeros_like(start)
+
+    def anchor(self, gradient: Array) -> None:
+        """For rows that keep no slopes: go on as if all had pushed from the centre."""
+        self.load, self.point = self.axes.pull_back(gradient), self.centre
+
+    def begin(self, vectors: Array) -> None:
+        """Write the kernel's state for the next epoch."""
+        self.stiffness = self.tether.stiffness(self.best_cost)
+        rates = np.divide(1, self.stiffness + self.axes.ridge, out=vectors[RATES])
+        rates[-1] *= self.problem.fit_intercept
+        vectors[POINT], vectors[ANCHOR], vectors[EFFORT] = self.point, self.centre, 0
+        imbalance = self.stiffness * (self.centre - self.point) - self.axes.ridge * self.point
+        imbalance -= self.load
+        if self.problem.penalty.l1:
+            vectors[UNSHRUNK] = self.point + self.held * rates
+            imbalance -= self.held
+        vectors[DRIFT] = imbalance * rates / self.problem.data.n_rows
+
+    def candidates(self, vectors: Array) -> list[Array]:
+        """The points worth a look after an epoch: its last, and its average."""
+        point, average = vectors[POINT].copy(), vectors[AVERAGE].copy()
+        if self.problem.penalty.l1:
+            average[:-1][point[:-1] == 0] = 0
+        return [point, average]
+
+    def end(self, vectors: Array, candidate: Array, cost: float) -> None:
+        """Read the kernel's state, and centre on the epoch's best point."""
+        self.point = vectors[POINT].copy()
+        if self.problem.penalty.l1:
+            self.held = (vectors[UNSHRUNK] - self.point) * (self.stiffness + self.axes.ridge)
+        self.pull = self.stiffness * (self.centre - self.point)
+        self.load = self.pull - self.axes.ridge * self.point - self.held
+        move = candidate - self.centre
+        self.tether.adapt(vectors[EFFORT], move, vectors[RATES], cost <= self.centre_cost)
+        self.costs.append(cost)
+        if cost < self.best_cost:
+            self.best, self.best_cost = candidate, cost
+        if cost <= SETBACK * self.best_cost:
+            self.centre, self.centre_cost = candidate, cost
+        else:
+            self.centre, self.centre_cost = self.best, self.best_cost
+
+    def has_settled(self, tol: float) -> bool:
+        """Whether the whole second half of the run has stayed within `tol` of the best cost."""
+        half = self.costs[len(self.costs) // 2 - 1 :]
+        return len(self.costs) >= MIN_EPOCHS and max(half) <= self.best_cost * (1 + tol)
+
+    def slack(self) -> float:
+        """The part of the duality gap that is due to the tether, in units of the sum of losses."""
+        if not self.problem.penalty.l2 or self.axes.basis is not None:
+            return math.inf
+        # The intercept has no penalty to bound its error, so allow for ten more moves like this.
+        intercept = 10 * self.pull[-1] ** 2 / self.stiffness[-1]
+        return float(
+            np.einsum("j,j", self.pull[:-1], self.pull[:-1]) / (2 * self.axes.ridge[0]) + intercept
+        )
+
+    def lower_bound(self, conjugate_sum: float, slope_sum: float) -> float:
+        """The dual objective, from sums over the rows' slopes and the loss's conjugate there."""
+        total_weight = self.problem.data.total_weight
+        excess = np.maximum(np.abs(self.load[:-1]) - self.problem.penalty.l1 * total_weight, 0)
+        penalty = np.einsum("j,j", excess, excess) / (2 * self.axes.ridge[0])
+        intercept = slope_sum * self.point[-1]
+        return float(intercept - conjugate_sum - penalty) / total_weight
