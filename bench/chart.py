@@ -17,7 +17,7 @@ NUMPY, SKLEARN, PEERS = "the NumPy loop", "scikit-learn", "the fastest peer on e
 # Which columns of the full report are drawn, in order, with a label and what they are against.
 HEADLINES = [
     (batch.LINEAR, "gradient_descent", "Linear descent, Gram shortcut", NUMPY),
-    (batch.LINEAR, "streaming passes", "Linear descent, plain passes", NUMPY),
+    (batch.LINEAR, "streaming passes", "Linear, one gradient call a step", NUMPY),
     (batch.LOGISTIC, "gradient_descent", "Logistic descent", NUMPY),
     (sgd.DENSE, "function", "SGD, dense", SKLEARN),
     (sgd.SPARSE, "function", "SGD, sparse", SKLEARN),

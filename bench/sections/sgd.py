@@ -38,15 +38,19 @@ def calm_rate(X: Any) -> float:
 
 
 def _problem(data: Dataset, loss: Loss) -> Problem:
-    return Problem(data.X, data.y, loss, lambda_=L2_STRENGTH * len(data.y))
+    # scikit-learn damps the intercept on sparse data, so only runs without one are comparable.
+    dense = not sparse.issparse(data.X)
+    return Problem(data.X, data.y, loss, L2_STRENGTH * len(data.y), fit_intercept=dense)
 
 
 def _fit_function(problem: Problem, **settings: Any) -> Any:
     descend = getattr(gdfast, problem.loss).stochastic_gradient_descent
+    settings["fit_intercept"] = problem.fit_intercept
     return descend(problem.X, problem.y, lambda_=problem.lambda_, **settings)
 
 
 def _fit_estimator(library: ModuleType, problem: Problem, **settings: Any) -> Any:
+    settings["fit_intercept"] = problem.fit_intercept
     return sgd_estimator(library, problem.loss, **settings).fit(problem.X, problem.y)
 
 
@@ -72,7 +76,8 @@ def constant_rate_section(
     about = (
         f"{EPOCHS} shuffled epochs of per-sample updates at a constant rate, with the default L2 "
         "penalty, through `stochastic_gradient_descent` and through `SGDRegressor` or "
-        "`SGDClassifier`. The two sides shuffle differently, so the check is on the objective."
+        "`SGDClassifier`. The two sides shuffle differently, so the check is on the objective. "
+        "Sparse data is fitted without an intercept."
     )
     return Section(title, about, {"function": target, "estimator": target}, rows)
 
