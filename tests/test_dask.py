@@ -108,7 +108,7 @@ def test_any_chunks_give_the_run_of_memory(data):
     if data.draw(st.booleans()):
         lazy_X = lazy_X.map_blocks(scipy.sparse.csr_array)
     options = {"alpha": gdfast.schedules.inverse_time(0.1, 0.1), "epochs": 2, "order": "cyclic"}
-    # BATCH
+    options["batch_size"] = data.draw(st.integers(1, 35))
     descend = gdfast.linear.stochastic_gradient_descent
     assert_same_fit(
         descend(lazy_X, lazy_y, sample_weight=weights, **options),

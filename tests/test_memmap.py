@@ -74,7 +74,7 @@ def test_views_of_a_map(little_memory, on_disk, view):
     )
 
 
-@pytest.mark.parametrize("batch_size", [1])
+@pytest.mark.parametrize("batch_size", [1, 6, 40, 200])
 def test_cyclic_runs_do_not_depend_on_the_blocks(little_memory, on_disk, batch_size):
     X, y = LINEAR.data(100)
     options = {"alpha": 0.05, "epochs": 3, "order": "cyclic", "batch_size": batch_size}

@@ -164,6 +164,7 @@ class Cluster(Scheduler):
     def __init__(self, client: Any, graph: Graph, n_threads: int | None) -> None:
         self.client, self.graph, self.n_threads = client, graph, n_threads
         self.futures: dict[Key, Any] = {}
+        self.latest: list[Any] = []
         workers = client.scheduler_info(n_workers=-1)["workers"]
         self.n_slots = {address: worker["nthreads"] for address, worker in workers.items()}
         for worker in workers.values():
@@ -172,12 +173,15 @@ class Cluster(Scheduler):
                 self.max_task_bytes = min(self.max_task_bytes, share)
 
     def run(self, tasks: Iterable[Any], keys: list[Key]) -> list[Any]:
-        futures = self._submit({task.key: task for task in tasks}, keys)
+        # The last round's results are let go only now. Dask spaces its messages out, and word
+        # of that would hold up the new tasks.
+        self.latest = self._submit({task.key: task for task in tasks}, keys)
         try:
-            return list(self.client.gather(futures))
-        finally:
-            for future in futures:  # also after Ctrl-C, when a traceback keeps them alive
+            return list(self.client.gather(self.latest))
+        except BaseException:
+            for future in self.latest:  # the traceback of a Ctrl-C would keep them running
                 future.release()
+            raise
 
     def keep(self, keys: list[Key], describe: Callable[[Any], Any]) -> list[Any]:
         self.start(keys)

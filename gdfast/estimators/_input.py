@@ -25,7 +25,7 @@ def read_regression(
     """Data to fit. `reset` records its features on the estimator; otherwise they must match."""
     _require_y(estimator, y)
     if type(X) is not np.ndarray and is_split(X):
-        return _read_split(estimator, X, y, sample_weight, reset)[0]
+        return read_split(estimator, X, y, sample_weight, reset)[0]
     if not hasattr(X, "shape"):
         X = arrays.as_floats(X, "X") if not hasattr(X, "columns") else X
     if len(X.shape) != 2 or 0 in X.shape:
@@ -59,7 +59,7 @@ def read_classification(
     """
     _require_y(estimator, y)
     if type(X) is not np.ndarray and is_split(X):
-        data, classes = _read_split(estimator, X, y, sample_weight, reset, True, classes)
+        data, classes = read_split(estimator, X, y, sample_weight, reset, True, classes)
     else:
         labels = _labels(y)
         classes = _classes(labels) if classes is None else classes
@@ -68,6 +68,25 @@ def read_classification(
     if len(classes) < 2:
         raise ValueError(f"y must hold at least 2 classes, but it has only one class: {classes[0]}")
     return data, classes
+
+
+def read_split(
+    estimator: Any,
+    X: DataLike,
+    y: DataLike,
+    sample_weight: DataLike,
+    reset: bool,
+    has_labels: bool = False,
+    classes: NDArray[Any] | None = None,
+) -> tuple[Data, NDArray[Any] | None]:
+    """Data that stays where it is: only the distinct labels of each block come back."""
+    _check_split_features(estimator, X, reset)
+    uniform = float(sample_weight) if isinstance(sample_weight, Real) else None
+    weights = sample_weight if uniform is None else None
+    source = open_source(X, y, weights, settings.threads(estimator.n_threads))
+    if has_labels and classes is None:
+        classes = _classes(np.concatenate(source.map_targets(_block_classes)))
+    return usable(source.read(partial(_read_rows, classes, uniform))), classes
 
 
 def map_rows(estimator: Any, X: DataLike, function: Callable[..., Any], *args: Any) -> Any:
@@ -115,25 +134,6 @@ def _require_y(estimator: Any, y: DataLike) -> None:
     if y is None:
         name = type(estimator).__name__
         raise ValueError(f"{name} requires y to be passed, but the target y is None")
-
-
-def _read_split(
-    estimator: Any,
-    X: DataLike,
-    y: DataLike,
-    sample_weight: DataLike,
-    reset: bool,
-    has_labels: bool = False,
-    classes: NDArray[Any] | None = None,
-) -> tuple[Data, NDArray[Any] | None]:
-    """Data that stays where it is: only the distinct labels of each block come back."""
-    _check_split_features(estimator, X, reset)
-    uniform = float(sample_weight) if isinstance(sample_weight, Real) else None
-    weights = sample_weight if uniform is None else None
-    source = open_source(X, y, weights, settings.threads(estimator.n_threads))
-    if has_labels and classes is None:
-        classes = _classes(np.concatenate(source.map_targets(_block_classes)))
-    return usable(source.read(partial(_read_rows, classes, uniform))), classes
 
 
 def _check_split_features(estimator: Any, X: DataLike, reset: bool) -> None:
