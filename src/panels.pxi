@@ -45,26 +45,30 @@ cdef void add_products(
     Py_ssize_t share, Py_ssize_t n_shares,
 ) noexcept nogil:
     """Add sign * A'A to `height` rows of the sums, from about the diagonal on. Threads may each
-    take a share of the panels.
+    take a share of the rows.
     """
-    cdef Py_ssize_t i, j, n_vectors, stop, start = share * PANEL
+    cdef Py_ssize_t i, j, n_vectors, start, stop, top = share * PANEL
     cdef const double* left
     cdef const double* right
     cdef double* corner
-    while start < panels.width:
-        stop, i = min(start + PANEL, panels.width), 0
-        while i < min(stop, height):
-            j = max(start, i - i % LANES)
-            n_vectors = (stop - j + LANES - 1) // LANES
-            left, right, corner = column_of(panels, i), column_of(panels, j), sums + i * pitch + j
-            if n_vectors == 3:
-                add_tile(3, corner, pitch, left, right, panels.n_rows, sign)
-            elif n_vectors == 2:
-                add_tile(2, corner, pitch, left, right, panels.n_rows, sign)
-            else:
-                add_tile(1, corner, pitch, left, right, panels.n_rows, sign)
-            i += TILE_HEIGHT
-        start += n_shares * PANEL
+    while top < height:
+        start = top
+        while start < panels.width:  # along the rows of the sums, which may not fit any cache
+            stop, i = min(start + PANEL, panels.width), top
+            while i < min(top + PANEL, height):
+                j = max(start, i - i % LANES)
+                n_vectors = (stop - j + LANES - 1) // LANES
+                left, right = column_of(panels, i), column_of(panels, j)
+                corner = sums + i * pitch + j
+                if n_vectors == 3:
+                    add_tile(3, corner, pitch, left, right, panels.n_rows, sign)
+                elif n_vectors == 2:
+                    add_tile(2, corner, pitch, left, right, panels.n_rows, sign)
+                else:
+                    add_tile(1, corner, pitch, left, right, panels.n_rows, sign)
+                i += TILE_HEIGHT
+            start = stop
+        top += n_shares * PANEL
 
 
 cdef inline void add_tile(

@@ -10,15 +10,18 @@
 cdef enum:
     CHOLESKY_BLOCK_ROWS = 48  # rows whose outer products are subtracted together
     MIN_THREADED_WIDTH = 96
+    PIVOT_SLACK = 2  # a swap is slow, so the next column stays unless another is this much better
 
 
 @cython.final
 cdef class Cholesky(Workspace):
-    cdef double* A  # the upper triangle; its first `rank` rows have become the factor's
+    cdef double* A  # the upper triangle; above row `rank` it has become the factor
     cdef double* left  # of each column's sum of squares
     cdef double* floors
     cdef Py_ssize_t* order
     cdef Py_ssize_t height, width, pitch, rank
+    cdef double[:, ::1] rows
+    cdef double margin  # the least ratio of a pivot to its floor
     cdef Panels panels
     cdef int n_threads, n_shares
 
@@ -29,6 +32,7 @@ cdef class Cholesky(Workspace):
         self.A = self.zeros((self.height + TILE_HEIGHT) * self.pitch)
         self.panels.first = self.zeros(min(CHOLESKY_BLOCK_ROWS, self.height) * self.pitch)
         self.left, self.floors = self.zeros(self.height), self.zeros(self.height)
+        self.rows, self.margin = np.zeros((self.height, self.width)), INFINITY
         self.order = <Py_ssize_t*>self.zeros(self.width)
         for i in range(self.height):
             self.left[i], self.floors[i] = matrix[i, i], floors[i]
@@ -41,28 +45,32 @@ cdef class Cholesky(Workspace):
         cdef Py_ssize_t pivot, start = 0
         while (pivot := self.best_pivot()) >= 0:
             if self.rank == start + CHOLESKY_BLOCK_ROWS:
+                self.write_rows(start)
                 self.subtract_block(start)
                 start = self.rank
                 with gil:
                     PyErr_CheckSignals()
-            self.exchange(self.rank, pivot)
+            if pivot != self.rank:
+                self.exchange(self.rank, pivot, start)
             self.add_row(start)
+        self.write_rows(start)
         return 0
 
     cdef Py_ssize_t best_pivot(self) noexcept nogil:
-        """The column that stands highest above its floor, or -1."""
-        cdef Py_ssize_t j, best = -1
+        """A column that stands high above its floor, or -1."""
+        cdef Py_ssize_t j, best = -1, k = self.rank
         cdef double highest = 1
-        for j in range(self.rank, self.height):
+        for j in range(k, self.height):
             if self.left[j] > highest * self.floors[j]:
                 best, highest = j, self.left[j] / self.floors[j]
-        return best
+        highest = max(1.0, highest / <double>PIVOT_SLACK)
+        return k if best >= 0 and self.left[k] > highest * self.floors[k] else best
 
-    cdef void exchange(self, Py_ssize_t k, Py_ssize_t p) noexcept nogil:
-        """Swap column and row k with a later one."""
+    cdef void exchange(self, Py_ssize_t k, Py_ssize_t p, Py_ssize_t start) noexcept nogil:
+        """Swap column and row k with a later one. Rows before `start` are already written out."""
         cdef Py_ssize_t i, pitch = self.pitch
         cdef double* A = self.A
-        for i in range(k):
+        for i in range(start, k):
             swap(A + i * pitch + k, A + i * pitch + p)
         for i in range(k + 1, p):
             swap(A + k * pitch + i, A + i * pitch + p)
@@ -86,7 +94,14 @@ cdef class Cholesky(Workspace):
             row[i] /= root
         for i in range(k + 1, self.height):
             self.left[i] -= row[i] * row[i]
+        self.margin = min(self.margin, self.left[k] / self.floors[k])
         self.rank += 1
+
+    cdef void write_rows(self, Py_ssize_t start) noexcept nogil:
+        cdef Py_ssize_t i, j
+        for i in range(start, self.rank):
+            for j in range(i, self.width):
+                self.rows[i, self.order[j]] = self.A[i * self.pitch + j]
 
     cdef void subtract_block(self, Py_ssize_t start) noexcept nogil:
         cdef Py_ssize_t i, width = self.width - self.rank
@@ -112,18 +127,15 @@ cdef inline void swap(double* a, double* b) noexcept nogil:
 
 
 def pivoted_cholesky(const double[:, :] matrix, const double[::1] floors, int n_threads):
-    """Return the factor's rows and their pivots. Columns beyond the square are carried along."""
+    """Return the factor's rows, their pivots, and the least ratio of a pivot to its floor.
+
+    Any columns to the right of the square are carried along.
+    """
     cdef Cholesky job = Cholesky(matrix, floors, n_threads)
-    cdef Py_ssize_t i, j
     with nogil:
         job.run()
-    cdef double[:, ::1] rows = np.zeros((job.rank, job.width))
-    cdef int64_t[::1] pivots = np.empty(job.rank, np.int64)
-    for i in range(job.rank):
-        pivots[i] = job.order[i]
-        for j in range(i, job.width):
-            rows[i, job.order[j]] = job.A[i * job.pitch + j]
-    return rows.base, pivots.base
+    pivots = np.array([job.order[i] for i in range(job.rank)], np.int64)
+    return job.rows.base[: job.rank], pivots, job.margin
 
 
 def substitute_back(

@@ -35,7 +35,11 @@ def kernels(request):
 
 @settings(max_examples=100)
 @given(
-    st.integers(1, 300), st.integers(1, 65), st.integers(1, 14), st.sampled_from(LAYOUTS), st.data()
+    st.integers(1, 600),
+    st.integers(1, 150),
+    st.integers(1, 14),
+    st.sampled_from(LAYOUTS),
+    st.data(),
 )
 def test_gram_matrix(kernels, m, n, k, layout, data):
     rng = np.random.default_rng([m, n, k])
@@ -45,13 +49,19 @@ def test_gram_matrix(kernels, m, n, k, layout, data):
     )
     table = kernels.Table(layout(X), y, weights, shift, None, offset)
     moved = X - sum(part for part in (shift, offset) if part is not None)
-    columns = np.column_stack((moved, np.ones(m), y.T - origin))
-    expected = columns.T * (1 if weights is None else weights) @ columns
 
-    matrix, squares = kernels.gram_with_targets(table, origin, 2)
-    assert_allclose(matrix, expected[: n + 1], rtol=0, atol=1e-13 * m)
-    assert_allclose(squares, expected.diagonal()[n + 1 :])
-    assert_allclose(kernels.gram(table, 1), expected[: n + 1, : n + 1], rtol=0, atol=1e-13 * m)
+    def products(columns):
+        return columns.T * (1 if weights is None else weights) @ columns
+
+    expected = products(np.column_stack((moved, np.ones(m))))
+    assert_allclose(kernels.gram(table, 1), expected, rtol=0, atol=1e-13 * m)
+
+    columns = np.column_stack((X if shift is None else X - shift, y.T - origin))
+    mean = np.average(columns, axis=0, weights=weights)
+    about_mean = products(columns - mean)
+    wanted = mean, about_mean[:n], about_mean.diagonal(), products(columns).diagonal()
+    for part, expected in zip(kernels.cross_products(table, origin, True, 2), wanted, strict=True):
+        assert_allclose(part, expected, rtol=0, atol=1e-13 * m)
 
 
 def test_long_gram_matrix_is_the_same_on_any_number_of_threads():
@@ -68,9 +78,12 @@ def test_cholesky_finds_the_rank_and_solves(kernels, n, rank):
     X = rng.normal(size=(2 * n, rank)) @ rng.normal(size=(rank + n, rank + n))[:rank, :n]
     matrix = X.T @ np.column_stack((X, rng.normal(size=(2 * n, 5))))
     floors = 1e-10 * matrix.diagonal()
-    rows, pivots = kernels.pivoted_cholesky(matrix, floors, 1)
+    rows, pivots, margin = kernels.pivoted_cholesky(matrix, floors, 1)
 
     assert len(set(pivots)) == len(rows) == rank
+    assert margin == pytest.approx(
+        min(rows[:, pivots].diagonal() ** 2 / floors[pivots], default=np.inf)
+    )
     assert not np.tril(rows[:, pivots], -1).any()
     assert_allclose(rows[:, :n].T @ rows, matrix, rtol=0, atol=1e-11 * n * n)
     assert_array_equal(kernels.pivoted_cholesky(matrix, floors, 3)[0], rows)

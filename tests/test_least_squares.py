@@ -156,12 +156,11 @@ def test_tall_data_takes_few_passes(monkeypatch, extra, passes):
     columns = {"nothing": X[:, :0], "constant": np.full(500, 0.3), "duplicate": X[:, 3]}
     X, calls = np.column_stack((X, columns[extra])), []
 
-    def counted(block, function, *args):
-        calls.append(function)
-        return [function(block, *args)]
+    def counted(method):
+        return lambda *args: calls.append(method) or method(*args)
 
-    monkeypatch.setattr(Block, "map", counted)
-    monkeypatch.setattr(Block, "sum", lambda *args: counted(*args)[0])
+    for name in ("map", "sum", "reduce"):
+        monkeypatch.setattr(Block, name, counted(getattr(Block, name)))
     assert_at_minimum(LINEAR, linear.gradient_descent(X, y), X, y, 1e-8)
     assert len(calls) == passes
 

@@ -2,17 +2,13 @@
 
 from __future__ import annotations
 
-import os
-from functools import partial
 from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
-from sklearn.exceptions import ConvergenceWarning
 
-from gdfast._data import Block, Data
+from gdfast._data import Block, Data, memory
 from gdfast._driver import Watch, drive
-from gdfast._errors import warn
 from gdfast._losses import SQUARED
 from gdfast._problem import Penalty, Problem
 from gdfast._solvers import least_squares
@@ -21,6 +17,7 @@ from gdfast._solvers.least_squares.positive import ProjectedGradients, nonnegati
 from gdfast._solvers.least_squares.summary import Summary, summarise
 from gdfast._solvers.least_squares.wide import RowSpace
 from gdfast._types import Array
+from gdfast.estimators._base import report
 
 DEFAULT_TOL = 1e-4  # the objective ends within its square of the minimum
 MATRIX_COPIES = 6  # alive at once while a summary is made
@@ -54,10 +51,10 @@ def wants_summary(data: Data, request: Request) -> bool:
 def summary_of(data: Data, request: Request, earlier: Summary | None = None) -> Summary:
     if data.n_features > least_squares.AFFORDABLE:
         size = 8 * MATRIX_COPIES * data.n_features**2
-        if size > os.sysconf("SC_PAGE_SIZE") * os.sysconf("SC_PHYS_PAGES"):
+        if size > 4 * memory.allowance():
             raise ValueError(
                 f"an exact fit of {data.n_features:,} features needs {size / 1e9:,.0f} GB of "
-                "memory, more than this machine has. SGDRegressor needs only a few vectors."
+                "memory, more than there is. SGDRegressor needs only a few vectors."
             )
     intercept = None if request.fit_intercept else np.zeros(data.n_targets)
     return summarise(data, min(request.alphas), intercept, earlier)
@@ -137,7 +134,7 @@ def _by_passes(data: Data, request: Request, alpha: float) -> Solution:
             return Solution(theta, np.array([problem.cost(theta)]), root)
         solver = least_squares.wide_solver(space, start, None, tol)
     solver.cap = request.max_iter or solver.cap
-    run = drive(solver, None, Watch(progress=False), lambda run: run, _warn)
+    run = drive(solver, None, Watch(progress=False), lambda run: run, report)
     return Solution(run.point, run.history if len(run.history) else np.array([run.cost]), root)
 
 
@@ -152,6 +149,3 @@ def _with_targets(block: Block, which: NDArray[np.intp]) -> Block:
     assert block.targets is not None
     targets = block.targets[which]
     return Block(block.X, targets, block.weights, block.n_threads, False, block.first_row)
-
-
-_warn = partial(warn, category=ConvergenceWarning)

@@ -16,6 +16,7 @@ DEFAULT_TOL = 1e-5  # its square bounds the cost's relative distance from the mi
 LEAST_CURVATURE = 1e-8  # assumed of z-scored features where no penalty vouches for more
 ROUNDING = 1e-14  # relative to y, the smallest gradient or error that a pass can measure
 MAX_CANCELLATION = 1e5  # of a cost that is followed by recurrence
+MAX_TRUSTED_STEPS = 50  # only well-conditioned data converges so soon, and it drifts little
 MAX_IMBALANCE = 1e6  # of a variance to the median, as for the commonest word in a million texts
 
 
@@ -49,9 +50,9 @@ class ConjugateGradients(Solver):
         self.size = np.where(self.size > 0, self.size, self.costs)
         self.n_steps, self.costs_when_done = 0, np.full(len(start), np.inf)
         self.restart()
-        if self.stops and self.is_done.all():
-            if miss <= self.tol**2 * self.value + self.tol**4 * self.size.sum():
-                self.status = "converged"
+        has_intercept = miss <= self.tol**2 * self.value + self.tol**4 * self.size.sum()
+        if self.stops and has_intercept and self.is_done.all():
+            self.status = "converged"
 
     def seek_shortest(self) -> None:
         """With no penalty, scaling the columns changes which minimiser is reached. Give all but
@@ -88,11 +89,11 @@ class ConjugateGradients(Solver):
         image *= length[:, None]
         self.gradient += image
         self.costs -= length * self.promise / 2
-        # Both recurrences drift, so only a true pass may end the run.
+        # Both recurrences drift, so only a true pass may end a long run.
         if (MAX_CANCELLATION * self.costs < self.measured_costs).any():
             self.measure()
         self.turn()
-        if self.is_done.all():
+        if self.n_steps >= MAX_TRUSTED_STEPS and self.is_done.all():
             self.measure()
             self.restart()
             # If going on since the last such pass gained nothing, only rounding is left.

@@ -100,11 +100,16 @@ class Factor(NamedTuple):
         return vectors - np.einsum("ki,ij->kj", moves, null)
 
 
-def factorise(products: Products, probe: Callable[[Array], Probe], n_threads: int) -> Factor:
-    """The factor of `products`. `probe` is a pass, and well-conditioned data needs none."""
+def factorise(
+    products: Products, probe: Callable[[Array], Probe], n_threads: int, blur: Array | None = None
+) -> Factor:
+    """The factor of `products`. `probe` is a pass, and well-conditioned data needs none.
+
+    `blur` is any error in the columns beyond the rounding of their values, as a norm for each.
+    """
     n, bulk = len(products.cross), products.bulk
-    # The rounding in each column's own values, as a norm.
-    noise = rounding = NOISE * np.sqrt(bulk) + NOISE * products.weight**0.5 * abs(products.origin)
+    rounding = NOISE * (np.sqrt(bulk) + products.weight**0.5 * abs(products.origin))
+    noise = rounding = rounding if blur is None else rounding + blur
     rows, pivots, left, is_sharp = _eliminate(
         products.cross, products.squares, bulk, noise, n_threads
     )
@@ -155,7 +160,6 @@ def _eliminate(
 ) -> tuple[Array, NDArray[np.int64], Array, bool]:
     """Cholesky's rows and pivots, the squares then left, and whether no pivot was small."""
     floors = np.maximum(WEAK * bulk, noise * noise)
-    rows, pivots = _kernels.active.pivoted_cholesky(cross, floors, n_threads)
+    rows, pivots, margin = _kernels.active.pivoted_cholesky(cross, floors, n_threads)
     left = squares - np.einsum("ij,ij->j", rows, rows)
-    is_sharp = not len(pivots) or rows[-1, pivots[-1]] ** 2 >= SHARP * bulk[pivots[-1]]
-    return rows, pivots, left, is_sharp
+    return rows, pivots, left, margin * WEAK >= SHARP

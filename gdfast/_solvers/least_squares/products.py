@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from functools import reduce
 from typing import NamedTuple
 
 import numpy as np
@@ -31,6 +32,7 @@ class Products(NamedTuple):
     squares: Array  # of every column
     bulk: Array  # the squares before centring; rounding errors are in proportion to these
 
+    @np.errstate(all="ignore")  # bad values are reported by whoever finds them in the result
     def merge(self, other: Products) -> Products:
         """The products of both sets of rows together (Chan, Golub and LeVeque)."""
         if not (self.weight and other.weight):
@@ -57,6 +59,9 @@ class Probe(NamedTuple):
     cross: Array  # of each combination of X alone with every combination
     squares: Array
 
+    def merge(self, other: Probe) -> Probe:
+        return Probe(*add_up((self, other)))
+
 
 def block_products(block: Block, intercept: Array | None) -> Products:
     """The products about the means or, if an intercept is held, of X and y less that."""
@@ -69,17 +74,10 @@ def block_products(block: Block, intercept: Array | None) -> Products:
         row = 0 if block.weights is None else int(block.weights.argmax())
         origin[:n] = _sparse_origin(block, row) if block.is_sparse else block.X[row]
         origin[n:] = block.targets[:, row]
-    table = block.table(Frame(origin[:n]) if origin[:n].any() else RAW)
-    gram, target_squares = _kernels.active.gram_with_targets(table, origin[n:], block.n_threads)
-    gram = np.concatenate((gram[:, :n], gram[:, n + 1 :]), axis=1)
-    cross, sums = gram[:n], gram[n]
-    bulk = np.concatenate((cross.diagonal(), target_squares))
-    if intercept is not None or not weight:
-        return Products(weight, origin, np.zeros(len(origin)), cross, bulk, bulk)
-    with np.errstate(all="ignore"):  # bad values are reported by whoever finds them in the result
-        offset = sums / weight
-        cross -= sums[:n, None] * offset
-        return Products(weight, origin, offset, cross, bulk - sums * offset, bulk)
+    table = block.table(Frame(origin[:n]) if np.count_nonzero(origin[:n]) else RAW)
+    is_centred, kernels = intercept is None, _kernels.active
+    sums = kernels.cross_products(table, origin[n:], is_centred, block.n_threads)
+    return Products(weight, origin, *sums)
 
 
 def _sparse_origin(block: Block, row: int) -> Array:
@@ -93,7 +91,7 @@ def block_probe(block: Block, directions: Array, origin: Array, offset: Array) -
     step = max(256, MAX_COMBINED_VALUES // len(directions))
     if block.n_rows > step:
         pieces = (block.rows(slice(i, i + step)) for i in range(0, block.n_rows, step))
-        return Probe(*add_up(block_probe(piece, directions, origin, offset) for piece in pieces))
+        return reduce(Probe.merge, (block_probe(p, directions, origin, offset) for p in pieces))
 
     n, k = block.n_features, len(directions) - block.n_targets
     frame = Frame(origin[:n] if origin[:n].any() else None, None, offset[:n])

@@ -9,8 +9,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from gdfast._data import Block, Data
-from gdfast._data.base import add_up
-from gdfast._solvers.least_squares.factor import Factor, factorise, products_of_rows
+from gdfast._solvers.least_squares.factor import NOISE, Factor, factorise, products_of_rows
 from gdfast._solvers.least_squares.products import (
     Probe,
     Products,
@@ -63,11 +62,13 @@ def summarise(
     data: Data, ridge: float, intercept: Array | None, earlier: Summary | None = None
 ) -> Summary:
     """The summary of the data, and of any `earlier` rows too. A passed intercept is held."""
-    n = data.n_features
-    parts = data.map(block_products, intercept)
+    n, blur = data.n_features, None
+    products = data.reduce(Products.merge, block_products, intercept)
     if earlier is not None:
-        parts.insert(0, _products(earlier, data.n_threads))
-    products = parts[0] if len(parts) == 1 else _merged(parts)
+        before = _products(earlier, data.n_threads)
+        products = before.merge(products)
+        if ridge < earlier.ridge:  # what the larger penalty hid in the rounding is gone
+            blur = np.sqrt(NOISE * before.bulk) * (np.arange(len(before.bulk)) < n)
     require_finite(data, products.bulk.max())
     weight, origin, offset, cross, squares, bulk = products
     added = ridge if earlier is None else ridge - earlier.ridge
@@ -78,27 +79,22 @@ def summarise(
         products = Products(weight, origin, offset, cross, squares + extra, bulk + abs(extra))
 
     def probe(directions: Array) -> Probe:
-        terms = data.map(block_probe, directions, origin, offset)
+        terms = [data.reduce(Probe.merge, block_probe, directions, origin, offset)]
         if earlier is not None:
             terms.append(_probe(earlier, directions, products, data.n_threads))
         if added:
             k, pulled = len(directions) - data.n_targets, added * directions
             own = products_of_rows(pulled[:k], directions)
             terms.append(Probe(pulled, own, np.einsum("kj,kj->k", pulled, directions)))
-        return Probe(*add_up(terms))
+        return reduce(Probe.merge, terms)
 
-    return Summary(weight, origin, offset, ridge, factorise(products, probe, data.n_threads))
+    return Summary(weight, origin, offset, ridge, factorise(products, probe, data.n_threads, blur))
 
 
 def as_block(rows: Array, n_features: int, n_threads: int) -> Block:
     """A factor's rows as data. With no intercept, they pose the problem that the real rows do."""
     targets = np.ascontiguousarray(rows[:, n_features:].T)
     return Block(rows[:, :n_features], targets, None, n_threads)
-
-
-def _merged(parts: list[Products]) -> Products:
-    with np.errstate(all="ignore"):  # bad values are found in the result
-        return reduce(Products.merge, parts)
 
 
 def _products(summary: Summary, n_threads: int) -> Products:
