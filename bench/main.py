@@ -12,6 +12,8 @@ from bench.sections import FULL, QUICK
 
 def main(options: Options) -> int:
     if options.show:
+        if missing := [str(path) for path in options.show if not path.is_file()]:
+            sys.exit(f"No saved results at {', '.join(missing)}.")
         results = Results.load(options.show)
         print(report.environment(results.environment))
         for table in results.tables:

@@ -81,7 +81,7 @@ def _verdicts(results: Table) -> list[list[str]]:
         if worst and target.worst and worst < target.worst:
             short = sum(ratio < target.worst for ratio in ratios)
             misses.append(f"the floor in {short} of {len(ratios)} cases")
-        verdict = ["MISSED " + " and ".join(misses)] if misses else []
+        verdict = ["MISSED " + ", ".join(misses)] if misses else []
         if faults := results.faults(column):
             verdict.append(f"{faults} FAILED")
         if not verdict:

@@ -52,15 +52,16 @@ def _linear_rows(runner: Runner) -> Iterator[Row]:
 
 
 def _logistic_rows(runner: Runner) -> Iterator[Row]:
-    for data in runner.datasets(gaussian(m, n, "logistic") for m, n in LOGISTIC_ITERS):
+    sources = {gaussian(*shape, "logistic"): iters for shape, iters in LOGISTIC_ITERS.items()}
+    named = [replace(s, name=f"{s.name}, {iters:,} iterations") for s, iters in sources.items()]
+    for data in runner.datasets(named):
         settings = {"X": data.X, "y": data.y, "alpha": 0.1, "iters": LOGISTIC_ITERS[data.X.shape]}
         comparison = Comparison(
             {"gradient_descent": partial(gdfast.logistic.gradient_descent, **settings)},
             {"NumPy loop": partial(numpy_loops.descent, "logistic", **settings)},
             Check(1e-10, parameters_and_history),
         )
-        case = f"{data.name}, {settings['iters']:,} iterations"
-        yield runner.compare("logistic batch", case, comparison)
+        yield runner.compare("logistic batch", data.name, comparison)
 
 
 LINEAR = Section(

@@ -79,7 +79,7 @@ def _with_slowdown(row: Row) -> Row:
         return row
     slowdown = on_dask / in_memory
     note = f"{row.note}. gdfast takes {slowdown:.1f} times as long on Dask as in memory"
-    missed = f"{MAX_SLOWDOWN} times the in-memory time" if slowdown > MAX_SLOWDOWN else ""
+    missed = "the limit on time against memory" if slowdown > MAX_SLOWDOWN else ""
     return replace(row, note=f"{note} (target: at most {MAX_SLOWDOWN})", missed=missed)
 
 
