@@ -52,7 +52,8 @@ class Data:
 
     def sum(self, function: Callable[..., T], *args: Any) -> T:
         """The results of `map`, added in order. Tuples are added entry by entry."""
-        return self.reduce(_add, function, *args)
+        total: T = self.reduce(_add, function, *args)
+        return total
 
     def reduce(self, merge: Callable[[T, T], T], function: Callable[..., T], *args: Any) -> T:
         """The results of `map`, merged with their neighbours, and never all held at once."""

@@ -23,8 +23,6 @@ from gdfast._data import memory
 Key: TypeAlias = Any
 Graph: TypeAlias = dict[Key, Any]
 
-MAX_TASK_BYTES = 2**29  # all the blocks of a task are in memory at once
-
 
 class Place(NamedTuple):
     """Where some blocks are kept."""
@@ -66,7 +64,7 @@ class Scheduler:
     """Runs tasks, which may refer to the keys of `graph` and to kept ones."""
 
     graph: Graph
-    max_task_bytes = MAX_TASK_BYTES
+    max_task_bytes: int  # of the blocks that one task visits
     round_work: float  # the fixed cost of a round, in multiplications
     task_work: float  # and of each task in it
 
@@ -105,6 +103,7 @@ def current_scheduler(collection: Any, graph: Graph, n_threads: int | None) -> S
 class Local(Scheduler):
     """Keeps values in memory up to an allowance, and computes the rest afresh in each round."""
 
+    max_task_bytes = 2**28  # a task that Ctrl-C abandons still runs to its end
     round_work, task_work = 3e6, 1e6
 
     def __init__(self, get: Callable[..., Any], graph: Graph, n_threads: int | None) -> None:
@@ -159,6 +158,7 @@ class _Shelf:
 class Cluster(Scheduler):
     """Keeps values on the workers, which spill them to disk and recompute those that are lost."""
 
+    max_task_bytes = 2**32  # less on small workers: a task's blocks are all in memory at once
     round_work, task_work = 1e8, 1e7
 
     def __init__(self, client: Any, graph: Graph, n_threads: int | None) -> None:
