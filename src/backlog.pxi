@@ -10,6 +10,11 @@ ctypedef struct Backlog:
     double newer_step
     double intercept_share  # 1 if steps move the intercept, else 0
 
+# Of a row, lane by lane.
+ctypedef struct Products:
+    vec with_model
+    vec with_newer
+
 
 cdef inline Backlog open_backlog(const Model* model, bint fit_intercept) noexcept nogil:
     return Backlog(model.v, 0, model.v, 0, fit_intercept)  # any finite row will do for no step
@@ -20,26 +25,39 @@ cdef inline double backlog_predict(
 ) noexcept nogil:
     """Predict for `x` and apply the older update, while prefetching the row `upcoming`."""
     cdef double* v = model.v
-    cdef double factor = backlog.older_step * (1 / model.scale), product = 0, overlap = 0
-    cdef vec products = splat(0), overlaps = splat(0), moved
+    cdef double factor = backlog.older_step * (1 / model.scale)
+    cdef double product = 0, overlap = backlog.intercept_share
+    cdef Products even = Products(splat(0), splat(0)), odd = even  # so that neither sum waits
     cdef Py_ssize_t j = 0
-    while j + LANES <= model.n_columns:
+    while j + 2 * LANES <= model.n_columns:
         prefetch(upcoming, 8 * j)
-        moved = load(v + j) + factor * load(backlog.older + j)
-        products += moved * load(x + j)
-        overlaps += load(backlog.newer + j) * load(x + j)
-        store(v + j, moved)
-        j += LANES
+        if 2 * LANES * 8 > CACHE_LINE:
+            prefetch(upcoming, 8 * j + CACHE_LINE)
+        sweep_lanes(&even, backlog, v, factor, x, j)
+        sweep_lanes(&odd, backlog, v, factor, x, j + LANES)
+        j += 2 * LANES
     prefetch(upcoming, 8 * j)
     prefetch(upcoming, 8 * model.n_columns - 1)
+    if j + LANES <= model.n_columns:
+        sweep_lanes(&even, backlog, v, factor, x, j)
+        j += LANES
     while j < model.n_columns:
         v[j] += factor * backlog.older[j]
         product += v[j] * x[j]
         overlap += backlog.newer[j] * x[j]
         j += 1
-    product = model.scale * (sum_lanes(products) + product) + model.intercept
-    overlap = sum_lanes(overlaps) + (overlap + backlog.intercept_share)
-    return product + backlog.newer_step * overlap
+    product = model.scale * product + model.intercept
+    product += model.scale * sum_lanes(even.with_model + odd.with_model)
+    return product + backlog.newer_step * (overlap + sum_lanes(even.with_newer + odd.with_newer))
+
+
+cdef inline void sweep_lanes(
+    Products* sums, const Backlog* backlog, double* v, double factor, const double* x, Py_ssize_t j
+) noexcept nogil:
+    cdef vec values = load(x + j), moved = load(v + j) + factor * load(backlog.older + j)
+    sums.with_model += values * moved
+    sums.with_newer += values * load(backlog.newer + j)
+    store(v + j, moved)
 
 
 cdef inline void backlog_add(

@@ -5,6 +5,7 @@
 #     b -= rate * mean(slope_i)
 
 include "model.pxi"
+include "slope.pxi"
 include "tally.pxi"
 include "backlog.pxi"
 include "truncation.pxi"
@@ -114,13 +115,6 @@ cdef inline Norms descend_rows(Epoch e, Model* result, Tally* tally, Norms norms
         drain(&backlog, &model)
     result[0] = model
     return norms_met
-
-
-cdef inline double clipped_slope(Loss loss, double z, double y, double limit) noexcept nogil:
-    cdef double slope = loss_slope(loss, z, y)
-    if loss.kind == LOG:
-        return slope
-    return max(min(slope, limit), -limit)
 
 
 cdef inline const char* prefetch_visits(
