@@ -252,6 +252,8 @@ class SGDClassifier(Classifier, BaseSGD):
         chosen, limits, errors = self._settings(), read_limits(self), None
         data, self.classes_ = read_classification(self, X, y, sample_weight)
         class_weights = self._class_weights(data, chosen)
+        if class_weights is not None and not class_weights.any():
+            raise ValueError("class_weight must not be zero for every class")
         self._begin()
         if chosen.early_stopping:
             data, validation = self._split(data, limits, stratify=True)

@@ -4,12 +4,11 @@ from collections.abc import Callable
 from typing import Any, Self
 
 import numpy as np
-from sklearn.exceptions import ConvergenceWarning
 from sklearn.utils import check_random_state
 
 from gdfast._data import Data
-from gdfast._driver import Run, Solver, Watch, drive
-from gdfast._errors import DivergenceError, warn
+from gdfast._driver import Watch, drive
+from gdfast._errors import DivergenceError
 from gdfast._inputs import arrays, settings
 from gdfast._inputs.data import check_finite
 from gdfast._problem import Problem
@@ -17,7 +16,8 @@ from gdfast._solvers import scheduled
 from gdfast._solvers.epochs import Rule, Sampling, State, run_epochs
 from gdfast._solvers.scheduled import ScheduledDescent, Stopping
 from gdfast._types import Array, DataLike
-from gdfast.estimators._base import SparseCoefficients
+from gdfast.estimators import _sgd_automatic
+from gdfast.estimators._base import SparseCoefficients, report
 from gdfast.estimators._sgd_settings import (
     AGGRESSIONS,
     MAX_ITER,
@@ -45,7 +45,7 @@ class BaseSGD(SparseCoefficients):
         self.t_, self.loss_curve_ = 1.0, np.empty(0)
         self._curve_room = np.empty(0)
         self._last_point: Array | None = None  # while `coef_` is an average
-        self._stream: dict[str, Any] | None = None  # of the automatic solver
+        self._streams: _sgd_automatic.Streams = []  # of the automatic solver
 
     def _split(self, data: Data, limits: Limits, stratify: bool) -> tuple[Data, Data]:
         return split(data, limits.validation_fraction, self.random_state, self._seed, stratify)
@@ -60,22 +60,25 @@ class BaseSGD(SparseCoefficients):
         class_weights: Array | None = None,
     ) -> Self:
         """`errors` judges a model on held-out rows, for early stopping."""
-        problem = Problem(data, chosen.loss, chosen.penalty, chosen.fit_intercept)
-        rule = self._rule(chosen, class_weights)
-        solver = ScheduledDescent(
-            problem, rule, _fresh_state(chosen, start), _stopping(chosen, limits, errors)
-        )
-        solver.cap = limits.max_iter or MAX_ITER
-        run = self._drive(solver, limits)
-        self._keep(rule, solver.state)
-        self.n_iter_, self.loss_curve_ = len(run.history), run.history
+        stopping = _stopping(chosen, limits, errors)
+        progress = self.verbose is True or settings.count(self.verbose or 0, "verbose") > 0
+        if chosen.schedule == "auto":
+            sampling, stopping = self._sampling(chosen), stopping if errors else None
+            theta, history, self._streams = _sgd_automatic.fit(
+                data, class_weights, start, chosen, limits, sampling, stopping, progress
+            )
+            self._set_model(theta)
+            self.t_ += len(history) * data.n_rows
+        else:
+            problem = Problem(data, chosen.loss, chosen.penalty, chosen.fit_intercept)
+            rule = self._rule(chosen, class_weights)
+            solver = ScheduledDescent(problem, rule, _fresh_state(chosen, start), stopping)
+            solver.cap = limits.max_iter or MAX_ITER
+            count = limits.max_iter if limits.is_exact else None
+            history = drive(solver, count, Watch(None, progress), lambda run: run, report).history
+            self._keep(rule, solver.state)
+        self.n_iter_, self.loss_curve_ = len(history), history
         return self
-
-    def _drive(self, solver: Solver, limits: Limits) -> Run:
-        verbose = self.verbose
-        watch = Watch(progress=bool(verbose is True or settings.count(verbose or 0, "verbose")))
-        count = limits.max_iter if limits.is_exact else None
-        return drive(solver, count, watch, lambda run: run, _report)
 
     def _partial_fit(
         self, data: Data, chosen: Settings, class_weights: Array | None = None
@@ -91,6 +94,20 @@ class BaseSGD(SparseCoefficients):
                 f"the fitted model has {len(theta)} outputs and {theta.shape[1] - 1} features, "
                 f"but the data has {data.n_targets} and {data.n_features}"
             )
+        if chosen.schedule == "auto":
+            theta, cost, self._streams = _sgd_automatic.partial_fit(
+                data, class_weights, theta, chosen, self._sampling(chosen), self._streams
+            )
+            self._set_model(theta)
+            self.t_, self._last_point = self.t_ + data.n_rows, None
+        else:
+            cost = self._scheduled_epoch(data, chosen, theta, class_weights)
+        self._extend_curve(cost)
+        return self
+
+    def _scheduled_epoch(
+        self, data: Data, chosen: Settings, theta: Array, class_weights: Array | None
+    ) -> float:
         rule, state = self._rule(chosen, class_weights), _fresh_state(chosen, theta, self.t_)
         if state.mean is not None:
             last = self._last_point
@@ -101,8 +118,10 @@ class BaseSGD(SparseCoefficients):
             check_finite(data)
             raise DivergenceError(f"the cost overflowed. {scheduled.advice(data, rule)}")
         self._keep(rule, state)
-        self._extend_curve(sum(scheduled.costs_met(records, data).flat))
-        return self
+        return float(sum(scheduled.costs_met(records, data).flat))
+
+    def _sampling(self, chosen: Settings) -> Sampling:
+        return Sampling(chosen.order, self._seed, chosen.batch_size)
 
     def _rule(self, chosen: Settings, class_weights: Array | None) -> Rule:
         return Rule(
@@ -110,7 +129,7 @@ class BaseSGD(SparseCoefficients):
             chosen.rate,
             chosen.penalty,
             chosen.fit_intercept,
-            Sampling(chosen.order, self._seed, chosen.batch_size),
+            self._sampling(chosen),
             is_clamped=True,
             class_weights=class_weights,
             unaveraged=chosen.unaveraged or 0,
@@ -175,7 +194,3 @@ def _stopping(chosen: Settings, limits: Limits, errors: Errors | None) -> Stoppi
         return None
     tol = TOL if limits.tol is None else limits.tol
     return Stopping(tol, limits.patience, chosen.schedule == "adaptive", errors)
-
-
-def _report(message: str) -> None:
-    warn(message, ConvergenceWarning)

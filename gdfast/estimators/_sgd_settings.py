@@ -121,8 +121,6 @@ def _schedule(model: Any, alpha: float, power: float) -> tuple[str, float | Sche
     if not _left_out(model.power_t):
         power, implied = settings.number(model.power_t, "power_t"), "invscaling"
     name = implied if name == "auto" else name
-    if name == "auto":
-        raise NotImplementedError("name a learning_rate")
     if name == "invscaling":
         return name, partial(scheduled.inverse_scaling, eta0, power)
     if name == "optimal":
