@@ -21,7 +21,7 @@ cdef inline Backlog open_backlog(const Model* model, bint fit_intercept) noexcep
 
 
 cdef inline double backlog_predict(
-    Backlog* backlog, Model* model, const double* x, const char* upcoming
+    Backlog* backlog, Model* model, const double* x, const char* upcoming, int item_size
 ) noexcept nogil:
     """Predict for `x` and apply the older update, while prefetching the row `upcoming`."""
     cdef double* v = model.v
@@ -30,14 +30,14 @@ cdef inline double backlog_predict(
     cdef Products even = Products(splat(0), splat(0)), odd = even  # so that neither sum waits
     cdef Py_ssize_t j = 0
     while j + 2 * LANES <= model.n_columns:
-        prefetch(upcoming, 8 * j)
-        if 2 * LANES * 8 > CACHE_LINE:
-            prefetch(upcoming, 8 * j + CACHE_LINE)
+        prefetch(upcoming, item_size * j)
+        if item_size * 2 * LANES > CACHE_LINE:
+            prefetch(upcoming, item_size * j + CACHE_LINE)
         sweep_lanes(&even, backlog, v, factor, x, j)
         sweep_lanes(&odd, backlog, v, factor, x, j + LANES)
         j += 2 * LANES
-    prefetch(upcoming, 8 * j)
-    prefetch(upcoming, 8 * model.n_columns - 1)
+    prefetch(upcoming, item_size * j)
+    prefetch(upcoming, item_size * model.n_columns - 1)
     if j + LANES <= model.n_columns:
         sweep_lanes(&even, backlog, v, factor, x, j)
         j += LANES

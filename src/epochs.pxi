@@ -118,7 +118,7 @@ cdef void update_output(void* updates, Py_ssize_t output, int thread) noexcept n
 
 
 def sample_updates(
-    Table table, rule, state, const Py_ssize_t[:, ::1] orders, const double[::1] rates,
+    Table table, rule, state, const Py_ssize_t[:, ::1] orders, const double[:] rates,
     Py_ssize_t batch_size, int n_threads,
 ):
     """Visit the rows in each of `orders`, moving the arrays of `state` in place.
@@ -132,7 +132,8 @@ def sample_updates(
     epoch.X, epoch.weights, epoch.loss = table.X, table.weights, as_loss(rule.loss)
     epoch.class_weights[0] = epoch.class_weights[1] = rule.weight_factor
     epoch.n_visits, epoch.batch_size = orders.shape[1], batch_size
-    epoch.rates, epoch.rates_step, epoch.pace = &rates[0], rates.shape[0] > 1, 1
+    epoch.rates, epoch.pace = &rates[0], 1
+    epoch.rates_step = rates.strides[0] // 8 if rates.shape[0] > 1 else 0
     epoch.ridge, epoch.lasso = rule.penalty
     epoch.max_slope = MAX_SLOPE if is_clamped else INFINITY
     epoch.max_shrinkage = 1 if is_clamped else INFINITY

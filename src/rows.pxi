@@ -2,7 +2,8 @@
 # values and int32 columns, so the loops that use rows are written and compiled once.
 
 cdef enum:
-    PREFETCH_ENTRIES = 400
+    PREFETCH_ENTRIES = 300
+    CACHED_WEIGHTS = 64 * 1024  # a second-level cache holds about this many
     PREFETCH_DISTANCE = 12  # rows, if they are short
 
 ctypedef struct Row:
@@ -16,17 +17,10 @@ cdef Py_ssize_t staging_size(const Matrix* X) noexcept nogil:
     cdef Py_ssize_t i, longest = 0
     if X.indptr == NULL:
         return padded(X.n_columns)
-    if not is_as_stored(X):
+    if X.single or X.wide or X.shift != NULL or X.scale != NULL:
         for i in range(X.n_rows):
             longest = max(longest, row_start(X, i + 1) - row_start(X, i))
     return padded(2 * longest)
-
-
-cdef inline bint is_as_stored(const Matrix* X) noexcept nogil:
-    """Whether rows can be used where they lie."""
-    if X.single or X.wide or X.shift != NULL or X.scale != NULL:
-        return False
-    return X.indptr != NULL or X.column_stride == 8
 
 
 cdef inline Row fetch(const Matrix* X, Py_ssize_t i, double* staging) noexcept nogil:
@@ -44,10 +38,24 @@ cdef inline Row fetch(const Matrix* X, Py_ssize_t i, double* staging) noexcept n
             row.columns = narrow(<const int64_t*>X.indices + start, row.count, staging + row.count)
         else:
             row.columns = <const int32_t*>X.indices + start
-    if X.single or stride != 8 or X.shift != NULL or X.scale != NULL:
+    if X.shift != NULL or X.scale != NULL or stride != item_size(X):
         stage(X, row, stride, staging)
         row.values = staging
+    elif X.single:
+        widen_row(<const float*>row.values, row.count, staging)
+        row.values = staging
     return row
+
+
+cdef inline void widen_row(const float* x, Py_ssize_t count, double* staging) noexcept nogil:
+    """Stores in the same pieces as they will be loaded, or each load would stall."""
+    cdef Py_ssize_t k = 0
+    while k + LANES <= count:
+        store(staging + k, load(x + k))
+        k += LANES
+    while k < count:
+        staging[k] = x[k]
+        k += 1
 
 
 cdef void stage(const Matrix* X, Row row, Py_ssize_t stride, double* staging) noexcept nogil:
@@ -103,7 +111,7 @@ cdef inline double row_norm(Row row) noexcept nogil:
 
 cdef inline Py_ssize_t prefetch_lead(const Matrix* X) noexcept nogil:
     """How many rows ahead to prefetch, so that memory's latency is hidden."""
-    return min(2 + PREFETCH_ENTRIES * X.n_rows // (X.n_entries + 1), PREFETCH_DISTANCE)
+    return min(4 + PREFETCH_ENTRIES * X.n_rows // (X.n_entries + 1), PREFETCH_DISTANCE)
 
 
 cdef inline void prefetch_row(const Matrix* X, Py_ssize_t i) noexcept nogil:
@@ -115,6 +123,14 @@ cdef inline void prefetch_row(const Matrix* X, Py_ssize_t i) noexcept nogil:
         count = row_start(X, i + 1) - start
         prefetch_span(X.values + start * item_size(X), count * item_size(X))
         prefetch_span(<const char*>X.indices + start * index_size, count * index_size)
+
+
+cdef inline void prefetch_weights(const Matrix* X, Py_ssize_t i, const double* w) noexcept nogil:
+    """Ask for the entries of w that sparse row i meets."""
+    cdef Py_ssize_t j, k
+    for k in range(row_start(X, i), row_start(X, i + 1)):
+        j = (<const int64_t*>X.indices)[k] if X.wide else (<const int32_t*>X.indices)[k]
+        prefetch(w, 8 * j)
 
 
 cdef inline void prefetch_span(const char* start, Py_ssize_t size) noexcept nogil:

@@ -46,7 +46,7 @@ cdef inline Norms descend_rows(Epoch e, Model* result, Tally* tally, Norms norms
     cdef bint has_ledger = extras != NULL and extras.l1.ledger != NULL
     cdef Norms norms_met = Norms(0, 0)
     cdef Py_ssize_t start = 0, stop, visit, i, lead = prefetch_lead(&e.X), turn = 0
-    cdef double z = 0, weight, slope = 0, rate, shrinkage, step = 0
+    cdef double z = 0, y, weight, slope, rate, shrinkage, step = 0
     cdef const char* upcoming
     cdef Row row = Row(NULL, NULL, 0)
 
@@ -55,22 +55,23 @@ cdef inline Norms descend_rows(Epoch e, Model* result, Tally* tally, Norms norms
         rate = e.pace * e.rates[0]
 
         for visit in range(start, stop):
-            upcoming = prefetch_visits(&e, visit, lead)
+            upcoming = prefetch_visits(&e, &model, visit, lead)
             i = e.order[visit]
             turn = turn + 1 if turn < 2 else 0  # a backlog still holds the last two rows
             row = fetch(&e.X, i, e.staging + turn * e.staging_size)
             if has_ledger:
                 catch_up(&extras.l1, &model, row)
             if e.defers:
-                z = backlog_predict(&backlog, &model, row.values, upcoming)
+                z = backlog_predict(&backlog, &model, row.values, upcoming, item_size(&e.X))
             else:
                 z = model_predict(&model, row)
-            weight = e.class_weights[e.y[i] > 0] * (1 if e.weights == NULL else e.weights[i])
-            record(tally, e.loss, z, e.y[i], weight)
+            y = e.y[i]
+            weight = e.class_weights[y > 0] * (1 if e.weights == NULL else e.weights[i])
+            record(tally, e.loss, z, y, weight)
             if extras != NULL and extras.aggression != NOT_AGGRESSIVE:
-                slope = aggressive_slope(extras.aggression, e.loss, z, e.y[i], row, rate)
+                slope = aggressive_slope(extras.aggression, e.loss, z, y, row, rate)
             else:
-                slope = clipped_slope(e.loss, z, e.y[i], e.max_slope)
+                slope = clipped_slope(e.loss, z, y, e.max_slope)
             step = (-rate / (stop - start) * weight) * slope
             if e.batch_size > 1:
                 e.slopes[visit - start] = step
@@ -118,16 +119,19 @@ cdef inline Norms descend_rows(Epoch e, Model* result, Tally* tally, Norms norms
 
 
 cdef inline const char* prefetch_visits(
-    const Epoch* e, Py_ssize_t visit, Py_ssize_t lead
+    const Epoch* e, const Model* model, Py_ssize_t visit, Py_ssize_t lead
 ) noexcept nogil:
     """Ask for what later visits will read. A backlog's sweep asks for the row it is given."""
-    cdef Py_ssize_t near = e.order[min(visit + lead, e.n_visits - 1)], far = near
-    if e.X.indptr != NULL:  # where a row starts must arrive before the row can be asked for
-        far = e.order[min(visit + 2 * lead, e.n_visits - 1)]
-        prefetch(e.X.indptr, far * (8 if e.X.wide else 4))
+    cdef Py_ssize_t last = e.n_visits - 1
+    cdef Py_ssize_t near = e.order[min(visit + lead, last)]
+    cdef Py_ssize_t far = e.order[min(visit + 2 * lead, last)]
     prefetch(e.y, 8 * far)
     if e.weights != NULL:
         prefetch(e.weights, 8 * far)
+    if e.X.indptr != NULL:  # three stages: where a row starts, the row, and the weights it names
+        prefetch(e.X.indptr, far * (8 if e.X.wide else 4))
+        if model.n_columns > CACHED_WEIGHTS:
+            prefetch_weights(&e.X, e.order[min(visit + 2, last)], model.v)
     if not e.defers:
         prefetch_row(&e.X, near)
     return e.X.values + near * e.X.row_stride
@@ -135,21 +139,20 @@ cdef inline const char* prefetch_visits(
 
 cdef Norms run_epoch(Epoch e, Model* model, Tally* tally, Norms norms) noexcept nogil:
     """The one loop, compiled again for the common cases with what is known of them constant."""
-    if e.batch_size > 1 or e.extras != NULL or model.offset != NULL or not is_as_stored(&e.X):
+    cdef bint is_framed = e.X.shift != NULL or e.X.scale != NULL or model.offset != NULL
+    cdef bint is_strided = e.X.indptr == NULL and e.X.column_stride != item_size(&e.X)
+    if e.extras != NULL or is_framed or is_strided:
         return descend_rows(e, model, tally, norms)
-    e.batch_size, e.extras, model.offset = 1, NULL, NULL
-    e.X.single, e.X.wide, e.X.column_stride, e.X.shift, e.X.scale = False, False, 8, NULL, NULL
-    if e.X.indptr != NULL:
+    e.extras, e.X.shift, e.X.scale, model.offset = NULL, NULL, NULL, NULL
+    if e.X.indptr != NULL and e.batch_size == 1:
         e.defers = False
-        return descend_by_loss(e, model, tally, norms)
-    e.defers = True
-    return descend_by_loss(e, model, tally, norms)
-
-
-cdef inline Norms descend_by_loss(Epoch e, Model* model, Tally* tally, Norms norms) noexcept nogil:
-    if e.loss.kind == SQUARED:
         return descend_rows(e, model, tally, norms)
-    if e.loss.kind == LOG:
+    e.X.column_stride = item_size(&e.X)
+    if e.batch_size > 1:
+        e.defers = e.follows_norms = False
+        return descend_rows(e, model, tally, norms)
+    e.defers, e.batch_size, e.X.indptr = True, 1, NULL
+    if e.X.single:
         return descend_rows(e, model, tally, norms)
     return descend_rows(e, model, tally, norms)
 

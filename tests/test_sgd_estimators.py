@@ -18,7 +18,6 @@ from sklearn.model_selection import GridSearchCV
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import StandardScaler
 from sklearn.utils.estimator_checks import parametrize_with_checks
-
 from support import DATA
 
 from gdfast import ConvergenceWarning, DivergenceError, SGDClassifier, SGDRegressor, reference

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections.abc import Callable
 from functools import partial
 from typing import NamedTuple
 
@@ -9,13 +10,16 @@ import numpy as np
 
 from gdfast import _kernels
 from gdfast._data import RAW, Block, Data, Frame
-from gdfast._inputs import settings
 from gdfast._losses import Loss
 from gdfast._order import sample_orders
 from gdfast._problem import Penalty
-from gdfast._types import Array, Schedule
+from gdfast._types import Array
 
-Record = _kernels.active.Record
+Rates = Callable[[int, int], Array]  # of so many updates from a first: one for each, or one for all
+
+# What is recorded of each output in each epoch: see src/epochs.pxi.
+LOSS_MET, OBJECTIVE_MET, FINAL_PENALTY = map(int, _kernels.active.Record)
+NO_RECORDS = np.empty((0, 0, 3))
 
 CALL_WORK = 3e7  # multiplications between two looks at Ctrl-C
 WORK_PER_ROW = 100
@@ -35,7 +39,7 @@ class Rule(NamedTuple):
     """All that an epoch needs to know. It travels to wherever the rows are."""
 
     loss: Loss
-    rate: float | Schedule
+    rates: Rates
     penalty: Penalty
     fit_intercept: bool
     sampling: Sampling
@@ -46,7 +50,7 @@ class Rule(NamedTuple):
     class_weights: Array | None = None  # for each output, of the rows with y <= 0 and y > 0
     unaveraged: int = 0  # updates before the first that counts towards `State.mean`
     aggression: int = 0  # 1 and 2 are the passive-aggressive rules
-    meets_penalty: bool = False  # whether Record.OBJECTIVE_MET includes it, which takes time
+    meets_penalty: bool = False  # whether OBJECTIVE_MET includes it, which takes time
     skips_weightless: bool = False  # rows with no weight are held out: they make no update at all
 
 
@@ -67,7 +71,7 @@ def run_epochs(
     data: Data, rule: Rule, state: State, first_epoch: int, limit: int
 ) -> tuple[State, Array]:
     """Run from one to `limit` epochs. Return the new state, and records indexed by output, epoch
-    and `Record`. If the first epoch overflows, there are none, and the state is the old one.
+    and kind. If the first epoch overflows, there are none, and the state is the old one.
     """
     n_epochs = 1
     if limit > 1 and isinstance(data, Block):  # on small data, Python would take most of the time
@@ -76,17 +80,14 @@ def run_epochs(
     order, seed, batch_size = rule.sampling
     block_seed = None if order == "cyclic" else hash((seed, first_epoch))
     visit = partial(_visit, rule, first_epoch, n_epochs)
-    records = np.zeros((len(state.theta), n_epochs, len(Record)))
-    after, records = data.carry(visit, (state, records), block_seed, batch_size)
+    after, records = data.carry(visit, (state, NO_RECORDS), block_seed, batch_size)
     is_finite = np.isfinite(records)
-    if is_finite.all():
+    if np.count_nonzero(is_finite) == records.size:
         return after, records
     n_finite = int(is_finite.all(axis=(0, 2)).argmin())
-    return (
-        run_epochs(data, rule, state, first_epoch, n_finite)
-        if n_finite
-        else (state, records[:, :0])
-    )
+    if n_finite:
+        return run_epochs(data, rule, state, first_epoch, n_finite)
+    return state, records[:, :0]
 
 
 def row_major(block: Block) -> Block:
@@ -132,16 +133,13 @@ def _visit(
     for first in range(0, n_rows, step):
         visits = orders[:, first : first + step]
         n_updates = n_epochs * -(-visits.shape[1] // batch_size)
-        rates = np.ascontiguousarray(settings.rates(rule.rate, state.n_updates, n_updates))
-        earlier, records = (
-            records,
-            _kernels.active.sample_updates(
-                table, rule, state, visits, rates, batch_size, block.n_threads
-            ),
+        rates, earlier = rule.rates(state.n_updates, n_updates), records
+        records = _kernels.active.sample_updates(
+            table, rule, state, visits, rates, batch_size, block.n_threads
         )
-        if first or earlier.any():
+        if earlier.size:
             with np.errstate(over="ignore", invalid="ignore"):
-                records[..., : Record.FINAL_PENALTY] += earlier[..., : Record.FINAL_PENALTY]
+                records[..., :FINAL_PENALTY] += earlier[..., :FINAL_PENALTY]
         state = State(state.theta, state.n_updates + n_updates, *state[2:])
     return state, records
 

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import math
-from collections.abc import Callable
+from collections.abc import Callable, Iterable, Sequence
 from typing import NamedTuple
 
 import numpy as np
@@ -13,7 +13,16 @@ from gdfast._driver import Solver
 from gdfast._inputs.data import check_finite
 from gdfast._losses import LOG
 from gdfast._problem import Problem
-from gdfast._solvers.epochs import Record, Rule, State, row_major, run_epochs, safe_rate
+from gdfast._solvers.epochs import (
+    FINAL_PENALTY,
+    LOSS_MET,
+    OBJECTIVE_MET,
+    Rule,
+    State,
+    row_major,
+    run_epochs,
+    safe_rate,
+)
 from gdfast._solvers.plain import has_blown_up
 from gdfast._solvers.stochastic import starting_cost
 from gdfast._types import Array
@@ -27,7 +36,7 @@ class Stopping(NamedTuple):
 
     tol: float
     patience: int
-    adapts: bool = False  # lower the rate instead, for as long as it is above LEAST_RATE
+    adaptive_rate: float = 0.0  # if set, the first rate: lower it instead, down to LEAST_RATE
     errors: Callable[[Array], Array] | None = None  # to judge each output by, not the objective
 
 
@@ -62,7 +71,8 @@ class ScheduledDescent(Solver):
         self.rule = rule._replace(meets_penalty=is_penalised)
         self.state = state._replace(paces=np.ones(n_outputs))
         self.running = {k: Patience(stopping) for k in range(n_outputs)} if stopping else {}
-        self.last_costs = np.zeros(n_outputs)
+        self.latest: dict[int, list[float]] = {}  # each output's record, kept once it stops
+        self.cost_met = self.initial_cost
 
     def advance(self, limit: int) -> Array:
         stopping = self.stopping
@@ -75,24 +85,22 @@ class ScheduledDescent(Solver):
             self.status = "diverged"
             return np.empty(0)
         self.epoch += records.shape[1]
-        costs = costs_met(records, self.rows)
-        if len(costs) > len(self.running) > 0:
-            costs = np.where(self.state.paces, costs.T, self.last_costs).T  # type: ignore[arg-type]
-        self.last_costs = costs[:, -1]
-        if stopping and stopping.errors:
-            self._judge(stopping, stopping.errors(self.state.theta)[:, None])
-        elif stopping:
-            self._judge(stopping, records[..., Record.OBJECTIVE_MET] / self.rows.n_rows)
-        history: Array = costs.sum(axis=0)
-        return history
+        # Plain floats from here: on small data, NumPy's calls would cost more than the epochs.
+        history, n_rows = [], self.rows.n_rows
+        for epoch in records.swapaxes(0, 1).tolist():
+            if stopping:
+                self.latest.update((k, epoch[k]) for k in self.running)
+                met = [record[OBJECTIVE_MET] / n_rows for record in epoch]
+                self._judge(stopping, stopping.errors(self.state.theta) if stopping.errors else met)
+            history.append(total_cost(self.latest.values() if stopping else epoch, self.rows))
+        self.cost_met = history[-1]
+        return np.array(history)
 
-    def _judge(self, stopping: Stopping, errors: Array) -> None:
-        paces, rate = self.state.paces, self.rule.rate
+    def _judge(self, stopping: Stopping, errors: Sequence[float] | Array) -> None:
+        paces = self.state.paces
         assert paces is not None
-        for output, patience in list(self.running.items()):
-            if not any(map(patience.runs_out, errors[output].tolist())):
-                continue
-            if stopping.adapts and rate * paces[output] > LEAST_RATE:
+        for output in [k for k, patience in self.running.items() if patience.runs_out(errors[k])]:
+            if stopping.adaptive_rate * paces[output] > LEAST_RATE:
                 paces[output] /= SLOWDOWN
             else:
                 paces[output] = 0
@@ -105,7 +113,7 @@ class ScheduledDescent(Solver):
 
     def cost(self) -> float:
         """The cost met in the last epoch, which spares a pass, unless that looks alarming."""
-        met = float(self.last_costs.sum())
+        met = self.cost_met
         return met if met <= 2 * self.initial_cost else self.problem.cost(self.point())
 
     def is_unstable(self) -> bool:
@@ -118,9 +126,12 @@ class ScheduledDescent(Solver):
         return advice(self.rows, self.rule)
 
 
-def costs_met(records: Array, data: Data) -> Array:
-    """The cost that each output met in each epoch."""
-    return records[..., Record.LOSS_MET] / data.total_weight + records[..., Record.FINAL_PENALTY]
+def total_cost(records: Iterable[Sequence[float]], data: Data) -> float:
+    """The cost met in an epoch, from each output's record."""
+    cost = 0.0
+    for record in records:
+        cost += record[LOSS_MET] / data.total_weight + record[FINAL_PENALTY]
+    return cost
 
 
 def model_of(rule: Rule, state: State) -> Array:
@@ -140,14 +151,21 @@ def advice(data: Data, rule: Rule) -> str:
     )
 
 
-def inverse_scaling(eta0: float, power: float, updates: Array) -> Array:
+def constant(eta0: float, _first: int, _count: int) -> Array:
+    return np.array((eta0,))
+
+
+def inverse_scaling(eta0: float, power: float, first: int, count: int) -> Array:
     """eta0 / t**power, for t from 1."""
-    times = updates + 1.0
+    times = np.arange(first + 1.0, first + count + 1.0)
     if power == 0.25:  # the regressor's default; two roots are far quicker than one power
-        return eta0 / np.sqrt(np.sqrt(times))
-    return eta0 / times**power
+        times, power = np.sqrt(times, out=times), 0.5
+    times **= power
+    return np.divide(eta0, times, out=times)
 
 
-def optimal(strength: float, updates: Array) -> Array:
+def optimal(strength: float, first: int, count: int) -> Array:
     """Bottou's 1 / (strength * (t + t0)), starting at the size of a typical weight."""
-    return 1 / (strength * (updates + strength**-0.75))
+    times = np.arange(float(first), float(first + count))
+    times += strength**-0.75
+    return np.divide(1 / strength, times, out=times)

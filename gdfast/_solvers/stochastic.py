@@ -3,19 +3,22 @@
 from __future__ import annotations
 
 import math
+from functools import partial
 
 import numpy as np
 
 from gdfast._data import RAW, Block, passes
 from gdfast._data.moments import deviation
 from gdfast._driver import Solver
+from gdfast._inputs import settings
 from gdfast._inputs.data import check_finite
 from gdfast._losses import Loss
 from gdfast._problem import Problem, recentre
 from gdfast._solvers import convergence
 from gdfast._solvers.epochs import (
+    FINAL_PENALTY,
+    LOSS_MET,
     WORK_PER_ROW,
-    Record,
     Rule,
     Sampling,
     State,
@@ -47,7 +50,7 @@ class StochasticDescent(Solver):
         sampling: Sampling,
     ) -> None:
         data = problem.data
-        self.problem, self.epoch = problem, 0
+        self.problem, self.alpha, self.epoch = problem, alpha, 0
         self.initial_cost = starting_cost(problem, start)
         self.known_cost: float | None = None
         self.centre, frame = None, RAW
@@ -59,7 +62,7 @@ class StochasticDescent(Solver):
         self.state = State(start)
         self.rule = Rule(
             problem.loss,
-            alpha,
+            partial(settings.rates, alpha),
             problem.penalty,
             problem.fit_intercept,
             sampling._replace(order=sampling.order or "shuffle"),
@@ -78,7 +81,7 @@ class StochasticDescent(Solver):
             limit = min(limit, PATIENCE - self.plateau.idle)
         self.state, records = run_epochs(self.rows, self.rule, self.state, self.epoch, limit)
         sums = records.sum(axis=0)
-        costs: Array = sums[:, Record.LOSS_MET] / self.rows.n_rows + sums[:, Record.FINAL_PENALTY]
+        costs: Array = sums[:, LOSS_MET] / self.rows.n_rows + sums[:, FINAL_PENALTY]
         if not len(costs):
             check_finite(self.rows)
             self.status = "diverged"
@@ -149,5 +152,5 @@ class _Plateau:
             return False
         lasting = float(np.einsum("kj,kj", last[1], gradient)) / self.problem.loss.max_curvature
         # In a fixed order there is no noise, and a constant rate ends in a cycle near the minimum.
-        is_cycle = not callable(self.solver.rule.rate) and np.allclose(point, last[0], 1e-9, 0)
+        is_cycle = not callable(self.solver.alpha) and np.allclose(point, last[0], 1e-9, 0)
         return lasting / 2 <= self.tol * cost + self.floor or is_cycle

@@ -305,9 +305,7 @@ class SGDClassifier(Classifier, BaseSGD):
                 raise ValueError("classes must be passed on the first call to partial_fit.")
             return np.unique(given)
         if given is not None and list(given) != known.tolist() and set(given) != set(known):
-            raise ValueError(
-                f"`classes={given!r}` differs from those of the first call, {known!r}"
-            )
+            raise ValueError(f"`classes={given!r}` differs from those of the first call, {known!r}")
         return known
 
     def _class_weights(self, data: Data, chosen: Settings) -> Array | None:

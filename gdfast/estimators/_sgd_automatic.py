@@ -40,6 +40,8 @@ def fit(
         problem = Problem(part, chosen.loss, chosen.penalty, chosen.fit_intercept)
         solver = choose_solver(problem, start[outputs], None, count, tol, False, sampling)
         solver.cap = limits.max_iter or solver.cap
+        if part.n_targets > 1 or any(chosen.penalty):
+            solver.review = None  # the test for separable classes takes one unpenalised output
         watch = Watch(_early_stop(stopping, theta, outputs) if stopping else None, progress)
         run = drive(solver, count, watch, lambda run: run, report)
         theta[outputs] = run.point

@@ -118,7 +118,7 @@ class BaseSGD(SparseCoefficients):
             check_finite(data)
             raise DivergenceError(f"the cost overflowed. {scheduled.advice(data, rule)}")
         self._keep(rule, state)
-        return float(sum(scheduled.costs_met(records, data).flat))
+        return scheduled.total_cost(records[:, 0].tolist(), data)
 
     def _sampling(self, chosen: Settings) -> Sampling:
         return Sampling(chosen.order, self._seed, chosen.batch_size)
@@ -126,7 +126,7 @@ class BaseSGD(SparseCoefficients):
     def _rule(self, chosen: Settings, class_weights: Array | None) -> Rule:
         return Rule(
             chosen.loss,
-            chosen.rate,
+            chosen.rates,
             chosen.penalty,
             chosen.fit_intercept,
             self._sampling(chosen),
@@ -193,4 +193,5 @@ def _stopping(chosen: Settings, limits: Limits, errors: Errors | None) -> Stoppi
     if limits.is_exact:
         return None
     tol = TOL if limits.tol is None else limits.tol
-    return Stopping(tol, limits.patience, chosen.schedule == "adaptive", errors)
+    adaptive_rate = float(chosen.rates(0, 1)[0]) if chosen.schedule == "adaptive" else 0.0
+    return Stopping(tol, limits.patience, adaptive_rate, errors)

@@ -7,7 +7,7 @@ from gdfast._inputs import settings
 from gdfast._losses import LOG, SQUARED, Kind, Loss
 from gdfast._problem import Penalty
 from gdfast._solvers import scheduled
-from gdfast._types import Schedule
+from gdfast._solvers.epochs import Rates
 
 MARGIN, RESIDUAL = int(Kind.MARGIN), int(Kind.RESIDUAL)
 
@@ -32,7 +32,7 @@ class Settings(NamedTuple):
     penalty: Penalty
     fit_intercept: bool
     schedule: str
-    rate: float | Schedule  # of a named schedule
+    rates: Rates  # of a named schedule
     order: str | None
     batch_size: int
     unaveraged: int | None  # updates before averaging begins; None for never
@@ -51,10 +51,13 @@ class Limits(NamedTuple):
 
 def read_settings(model: Any, losses: tuple[str, ...], power_t: float) -> Settings:
     """`power_t` is the estimator's default."""
-    loss = _loss(settings.choice(model.loss, "loss", losses), model.epsilon)
+    loss = _loss(_choice(model.loss, "loss", losses), model.epsilon)
     alpha = settings.number(model.alpha, "alpha")
-    share = _l1_share(settings.choice(model.penalty, "penalty", PENALTIES), model.l1_ratio)
-    schedule, rate = _schedule(model, alpha, power_t)
+    share = _l1_share(_choice(model.penalty, "penalty", PENALTIES), model.l1_ratio)
+    schedule, rates = _schedule(model, alpha, power_t)
+    if schedule == "auto" and model.loss == "perceptron":
+        # Its objective is least at w = 0, which classifies nothing. A margin mends that.
+        loss = CLASS_LOSSES["hinge"]
     batch_size = settings.count(model.batch_size, "batch_size", 1)
     average = model.average
     first_averaged = settings.count(
@@ -65,7 +68,7 @@ def read_settings(model: Any, losses: tuple[str, ...], power_t: float) -> Settin
         Penalty(alpha * (1 - share), alpha * share) if model.penalty else Penalty(),
         settings.flag(model.fit_intercept, "fit_intercept"),
         schedule,
-        rate,
+        rates,
         "shuffle" if settings.flag(model.shuffle, "shuffle") else "cyclic",
         batch_size,
         (first_averaged - 1) // batch_size if first_averaged else None,
@@ -85,6 +88,11 @@ def read_limits(model: Any) -> Limits:
         settings.count(model.n_iter_no_change, "n_iter_no_change", 1),
         fraction,
     )
+
+
+def _choice(value: Any, name: str, choices: tuple[Any, ...]) -> Any:
+    is_known = type(value) is str and value in choices  # the full check is slow for a small batch
+    return value if is_known else settings.choice(value, name, choices)
 
 
 def _left_out(value: Any) -> bool:
@@ -113,8 +121,8 @@ def _l1_share(penalty: str | None, l1_ratio: Any) -> float:
     return share if penalty == "elasticnet" else float(penalty == "l1")
 
 
-def _schedule(model: Any, alpha: float, power: float) -> tuple[str, float | Schedule]:
-    name = settings.choice(model.learning_rate, "learning_rate", SCHEDULES) or "auto"
+def _schedule(model: Any, alpha: float, power: float) -> tuple[str, Rates]:
+    name = _choice(model.learning_rate, "learning_rate", SCHEDULES) or "auto"
     eta0, implied = ETA0, "auto"
     if not _left_out(model.eta0):
         eta0, implied = settings.number(model.eta0, "eta0", positive=True), "invscaling"
@@ -132,4 +140,4 @@ def _schedule(model: Any, alpha: float, power: float) -> tuple[str, float | Sche
             f"learning_rate={name!r} only works with loss 'hinge' or 'epsilon_insensitive', "
             f"got {model.loss!r}"
         )
-    return name, eta0
+    return name, partial(scheduled.constant, eta0)
