@@ -132,6 +132,26 @@ class TestPositive:
         X[:, -1] = X[:, rng.integers(n)]
         self.assert_optimal(Ridge(alpha, positive=True).fit(X, y), X, y, alpha, 1e-9)
 
+    @pytest.mark.parametrize(("shape", "alpha"), [((500, 250), 0), ((40, 90), 0), ((40, 210), 1)])
+    def test_more_columns(self, shape, alpha):
+        X, y = problem(*shape)
+        self.assert_optimal(Ridge(alpha, positive=True).fit(X, y), X, y, alpha, 1e-9)
+
+    def test_overlapping_bumps(self):
+        t = np.linspace(0, 30, 600)
+        X = np.exp(-np.square(t[:, None] - np.linspace(0, 30, 200)))
+        y = 2 + np.sin(t) + np.random.default_rng(0).normal(size=600) / 100
+        # They add up to a constant almost exactly, so an intercept would leave no best solution.
+        model = LinearRegression(positive=True, fit_intercept=False).fit(X, y)
+        best = scipy.optimize.nnls(X, y, maxiter=10**5)[1]
+        assert np.linalg.norm(model.predict(X) - y) == pytest.approx(best, rel=1e-9)
+
+    def test_one_hot_columns_keep_small_weights(self):
+        X, y = np.eye(5)[np.arange(50) % 5], np.cos(np.arange(50))
+        model = LinearRegression(positive=True).fit(X, y)
+        assert model.coef_.max() < 2
+        self.assert_optimal(model, X, y, 0, 1e-9)
+
     @pytest.mark.parametrize(("m", "alpha"), [(1000, 0.0), (200, 0.5)])
     def test_many_sparse_columns(self, m, alpha):
         X, y = problem(m, 520, 2, density=0.02)
@@ -157,6 +177,15 @@ class TestPartialFit:
         combined = np.eye(6)[[0, 1, 2, 3, 4, 5, 2]] * X.std(axis=0)[:6]
         assert_close(model.coef_ @ combined, whole.coef_ @ combined)
         assert_close(model.loss_curve_, whole.loss_curve_)
+
+    @both
+    @pytest.mark.parametrize("layout", [np.asarray, sparse.csr_array])
+    @pytest.mark.parametrize("fit_intercept", [True, False])
+    def test_goes_on_from_a_wide_fit(self, kind, layout, fit_intercept):
+        (X, y), weights = problem(150, 80, 2), some_weights(150)
+        model = kind(fit_intercept=fit_intercept).fit(layout(X[:30]), y[:30], weights[:30])
+        model.partial_fit(layout(X[30:]), y[30:], weights[30:])
+        assert_same_model(model, kind(fit_intercept=fit_intercept).fit(X, y, weights))
 
     def test_row_by_row_on_nearly_dependent_columns(self):
         x = np.linspace(-9, -3, 80)

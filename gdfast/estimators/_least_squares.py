@@ -32,22 +32,21 @@ class LeastSquares(MultiOutputMixin, Regressor):  # type: ignore[misc]
         """Fit the model to these rows, forgetting any earlier ones."""
         data = read_regression(self, X, y, sample_weight)
         request, self._n_rows = self._request(data), data.n_rows
-        is_summarised = fitting.wants_summary(data, request)
-        summary = fitting.summary_of(data, request) if is_summarised else None
-        return self._solve(data, request, summary, _is_flat(y))
+        return self._record(request, *fitting.fit(data, request), _is_flat(y))
 
     @atomic
     def partial_fit(self, X: DataLike, y: DataLike, sample_weight: DataLike = None) -> Self:
         """Add these rows to those seen so far. The result is that of one `fit` on them all.
 
-        The model keeps a square matrix of the features. `fit` leaves one too, except for wide
-        data and for very many features, and then `partial_fit` cannot go on from it.
+        The model keeps a square matrix of the features. With over 2,048 dense or 512 sparse
+        ones, `fit` may leave none, and then `partial_fit` cannot go on from it.
         """
         is_first = not hasattr(self, "_summary")
         data = read_regression(self, X, y, sample_weight, reset=is_first)
         request, self._n_rows = self._request(data), data.n_rows + (0 if is_first else self._n_rows)
         earlier = None if is_first else self._earlier(data, request)
-        return self._solve(data, request, fitting.summary_of(data, request, earlier), _is_flat(y))
+        summary = fitting.summary_of(data, request, earlier)
+        return self._record(request, fitting.solve(data, request, summary), summary, _is_flat(y))
 
     def _earlier(self, data: Data, request: Request) -> Summary:
         if self._summary is None:
@@ -65,15 +64,14 @@ class LeastSquares(MultiOutputMixin, Regressor):  # type: ignore[misc]
             )
         return summary
 
-    def _solve(self, data: Data, request: Request, summary: Summary | None, is_flat: bool) -> Self:
-        solution, n_iter = fitting.solve(data, request, summary)
+    def _record(self, request: Request, solution: Solution, summary: Summary | None, is_flat: bool) -> Self:
         theta = solution.theta[0] if is_flat else solution.theta
         self.coef_ = theta[..., :-1].copy()
         self.intercept_ = theta.T[-1].copy() if request.fit_intercept else 0.0
         self.loss_curve_ = solution.history
         self._summary: dict[str, Any] | None = summary and fitting.as_plain(summary)
         self._is_centred: bool = request.fit_intercept
-        self._describe(data, request, solution, n_iter)
+        self._describe(request, solution)
         return self
 
     def _request(self, data: Data) -> Request:
@@ -86,7 +84,7 @@ class LeastSquares(MultiOutputMixin, Regressor):  # type: ignore[misc]
         )
 
     def _describe(
-        self, data: Data, request: Request, solution: Solution, n_iter: list[int]
+        self, request: Request, solution: Solution
     ) -> None:
         """Set the fitted attributes that only one of the estimators has."""
         raise NotImplementedError
@@ -150,11 +148,12 @@ class Ridge(LeastSquares):
         return super()._request(data)._replace(alphas=alphas, max_iter=cap)
 
     def _describe(
-        self, data: Data, request: Request, solution: Solution, n_iter: list[int]
+        self, request: Request, solution: Solution
     ) -> None:
-        if data.n_targets == 1:  # scikit-learn's Ridge flattens it even for a column y
+        if len(solution.theta) == 1:  # scikit-learn's Ridge flattens it even for a column y
             self.coef_ = self.coef_.ravel()
-        self.n_iter_ = np.array(n_iter, np.int32)
+        n_iter = len(solution.history) if solution.n_iter is None else solution.n_iter
+        self.n_iter_ = np.full(len(solution.theta), n_iter, np.int32)
         self.solver_ = "cholesky" if len(solution.history) == 1 else "sparse_cg"
 
 
@@ -221,7 +220,7 @@ class LinearRegression(LeastSquares):
         return request if data.is_sparse else request._replace(tol=None, cutoff=request.tol)
 
     def _describe(
-        self, data: Data, request: Request, solution: Solution, n_iter: list[int]
+        self, request: Request, solution: Solution
     ) -> None:
         if solution.root is None:
             vars(self).pop("_root", None)

@@ -14,7 +14,7 @@ from gdfast._problem import Penalty, Problem
 from gdfast._solvers import least_squares
 from gdfast._solvers.least_squares.factor import Factor
 from gdfast._solvers.least_squares.positive import ProjectedGradients, nonnegative_minimiser
-from gdfast._solvers.least_squares.summary import Summary, summarise
+from gdfast._solvers.least_squares.summary import Summary, keep_rows, summarise
 from gdfast._solvers.least_squares.wide import RowSpace
 from gdfast._types import Array
 from gdfast.estimators._base import report
@@ -40,12 +40,20 @@ class Solution(NamedTuple):
     theta: Array
     history: Array
     root: Array | None = None  # it has the singular values of the centred, weighted X
+    n_iter: NDArray[Any] | None = None  # of each target, if they were fitted apart
 
 
-def wants_summary(data: Data, request: Request) -> bool:
-    if request.positive:
-        return data.n_features <= (least_squares.SMALL if data.is_sparse else least_squares.LARGE)
-    return not least_squares.is_wide(data) and least_squares.is_direct(data, min(request.alphas))
+def fit(data: Data, request: Request) -> tuple[Solution, Summary | None]:
+    """The solution, and a summary for `partial_fit` unless that would be large."""
+    is_small = data.n_features <= (least_squares.SMALL if data.is_sparse else least_squares.LARGE)
+    is_wide = least_squares.is_wide(data)
+    if is_small and is_wide and not (request.positive and any(request.alphas)):
+        assert isinstance(data, Block)
+        rows = keep_rows(data, request.fit_intercept)
+        return solve(data, request, rows if request.positive else None), rows
+    is_direct = least_squares.is_direct(data, min(request.alphas)) and not request.positive
+    summary = summary_of(data, request) if is_small or (is_direct and not is_wide) else None
+    return solve(data, request, summary), summary
 
 
 def summary_of(data: Data, request: Request, earlier: Summary | None = None) -> Summary:
@@ -60,8 +68,8 @@ def summary_of(data: Data, request: Request, earlier: Summary | None = None) -> 
     return summarise(data, min(request.alphas), intercept, earlier)
 
 
-def solve(data: Data, request: Request, summary: Summary | None) -> tuple[Solution, list[int]]:
-    """The solution for all the targets, and each one's iterations."""
+def solve(data: Data, request: Request, summary: Summary | None) -> Solution:
+    """The solution for all the targets, from the summary if there is one."""
     alphas, k = request.alphas, data.n_targets
     if len(alphas) not in (1, k):
         raise ValueError(
@@ -70,10 +78,8 @@ def solve(data: Data, request: Request, summary: Summary | None) -> tuple[Soluti
     one_by_one = request.positive and summary is None
     if k == 1 or (len(set(alphas)) == 1 and not one_by_one):
         if summary is None:
-            whole = _by_passes(data, request, alphas[0])
-        else:
-            whole = _from_summary(summary, request, data.n_threads)
-        return whole, [len(whole.history)] * k
+            return _by_passes(data, request, alphas[0])
+        return _from_summary(summary, request, data.n_threads)
 
     each = np.broadcast_to(alphas, k)
     keys = np.arange(k) if one_by_one else each
@@ -91,7 +97,7 @@ def solve(data: Data, request: Request, summary: Summary | None) -> tuple[Soluti
         histories.append(part.history)
     length = max(map(len, histories))
     total = sum(np.pad(costs, (0, length - len(costs)), "edge") for costs in histories)
-    return Solution(theta, np.asarray(total)), n_iter.tolist()
+    return Solution(theta, np.asarray(total), n_iter=n_iter)
 
 
 def as_plain(summary: Summary) -> dict[str, Any]:
@@ -125,7 +131,7 @@ def _by_passes(data: Data, request: Request, alpha: float) -> Solution:
     elif alpha or data.is_sparse or not least_squares.is_wide(data):
         solver = least_squares.solver(problem, start, None, tol)
     else:
-        space = RowSpace(problem, None if request.fit_intercept else start[:, -1])
+        space = RowSpace(problem, start[:, -1])
         root = space.root()
         if request.cutoff and (kept := _truncated(root, request.cutoff)):
             _, values, right = kept

@@ -68,15 +68,25 @@ def wide_solver(space: RowSpace, start: Array, count: int | None, tol: float | N
     initial_cost = problem.checked(problem.cost(start))
     if space.is_sharp:
         return NewtonStep(start, initial_cost, *space.minimum(), stops)
+
     # Small columns can vanish beside huge ones in products of rows, so a unit-free test follows.
-    first = NewtonStep(start, initial_cost, *space.minimum(), stops=False)
-    return Relay(first, 1, lambda point: ConjugateGradients(problem, point, count, tol))
+    def check(point: Array) -> Solver:
+        descent = ConjugateGradients(problem, point, count, tol)
+        if problem.data.n_features > AFFORDABLE:
+            return descent
+        return Relay(descent, USUAL_PASSES, lambda point: _by_columns(problem, point, count, tol))
+
+    return Relay(NewtonStep(start, initial_cost, *space.minimum(), stops=False), 1, check)
 
 
 def _direct(problem: Problem, start: Array, count: int | None, tol: float | None) -> Solver:
+    if not is_wide(problem.data):
+        return _by_columns(problem, start, count, tol)
+    return wide_solver(RowSpace(problem, start[:, -1]), start, count, tol)
+
+
+def _by_columns(problem: Problem, start: Array, count: int | None, tol: float | None) -> Solver:
     data, intercept = problem.data, None if problem.fit_intercept else start[:, -1]
-    if is_wide(data):
-        return wide_solver(RowSpace(problem, intercept), start, count, tol)
     summary = summarise(data, problem.penalty.l2 * data.total_weight, intercept)
     theta, stops = summary.theta(summary.factor.minimiser()), count is None or tol is not None
     return NewtonStep(start, problem.checked(summary.cost(start)), theta, summary.least_cost, stops)

@@ -5,12 +5,15 @@ from __future__ import annotations
 import numpy as np
 from numpy.typing import NDArray
 
+from gdfast import _kernels
 from gdfast._data import Block
 from gdfast._solvers.least_squares.conjugate import ConjugateGradients, inner, ratio
-from gdfast._solvers.least_squares.factor import NOISE, Factor
+from gdfast._solvers.least_squares.factor import DOUBT, Factor
 from gdfast._solvers.least_squares.summary import summarise
 from gdfast._types import Array
 
+MIN_GUESSED_RANK = 200  # below it, freeing one weight at a time is quicker
+MAX_GUESSES = 12
 FACE_STEPS = 50  # of conjugate gradients, before the bounds are looked at again
 FACE_GAIN = 1e-3  # a step that gains less than this share of the best one ends them sooner
 MAX_HALVINGS = 40
@@ -19,61 +22,31 @@ MAX_HALVINGS = 40
 def nonnegative_minimiser(factor: Factor, n_threads: int) -> Array:
     """A row of weights for each y."""
     n = factor.n_features
-    R = np.ascontiguousarray(factor.rows[:, :n])
-    return np.array([ActiveSet(R, z, n_threads).solve() for z in factor.rows[:, n:].T])
+    R, w = factor.rows[:, :n], np.empty((len(factor.residual), n))
+    for k, z in enumerate(np.ascontiguousarray(factor.rows[:, n:].T)):
+        guess = _guess(R, z, n_threads) if len(factor.pivots) > MIN_GUESSED_RANK else None
+        w[k] = _kernels.active.nonnegative_least_squares(R, z) if guess is None else guess
+    return w
 
 
-class ActiveSet:
-    """Minimises |R w - z| by moving between faces: sets of weights that are free to be positive.
+def _guess(R: Array, z: Array, n_threads: int) -> Array | None:
+    """Free all the weights that want to rise and hold all that turn negative, a few times over.
 
-    Every point that it accepts is the minimum of its face and lower than the last, so it ends.
+    Unless the columns are much alike, this ends at a point that is clearly the minimum.
     """
-
-    def __init__(self, R: Array, z: Array, n_threads: int) -> None:
-        self.R, self.z, self.n_threads = R, np.ascontiguousarray(z), n_threads
-
-    def solve(self) -> Array:
-        norms, size = np.sqrt(inner(self.R.T, self.R.T)), np.linalg.norm(self.z)
-        w, errors = np.zeros(len(norms)), self.z
-        while True:
-            pull = ratio(np.einsum("ij,i", self.R, errors), norms) * (w == 0)
-            wanted = pull > NOISE * (size + np.einsum("j,j", w, norms))
-            # Freeing all that want to rise usually works. Freeing the keenest alone always does.
-            while wanted.any():
-                is_single = np.count_nonzero(wanted) == 1
-                trial = self.walk(w, wanted) if is_single else self.leap((w > 0) | wanted)
-                new_errors = self.z - np.einsum("ij,j", self.R, trial)
-                if np.square(new_errors).sum() < np.square(errors).sum():
-                    break
-                wanted &= pull > np.median(pull[wanted])
-                wanted[pull.argmax()] = not is_single
-            else:
-                return w
-            w, errors = trial, new_errors
-
-    def leap(self, free: NDArray[np.bool_]) -> Array:
-        """The minimum of a face, after dropping every weight that turns out negative."""
-        while (w := self.minimum(free)).min() < 0:
-            free = w > 0
-        return w
-
-    def walk(self, w: Array, entering: NDArray[np.bool_]) -> Array:
-        """Lawson and Hanson's step: towards the face's minimum, dropping weights as they hit 0."""
-        free = (w > 0) | entering
-        while (goal := self.minimum(free)).min() < 0:
-            falling = np.flatnonzero(goal < 0)
-            reach = w[falling] / (w[falling] - goal[falling])
-            w = np.maximum(w + reach.min() * (goal - w), 0)
-            free[falling[reach.argmin()]] = False
-        return goal
-
-    def minimum(self, free: NDArray[np.bool_]) -> Array:
-        w = np.zeros(len(free))
+    norms, w = np.sqrt(inner(R.T, R.T)), np.zeros(R.shape[1])
+    for _ in range(MAX_GUESSES):
+        pull = np.einsum("ij,i", R, z - np.einsum("ij,j", R, w))
+        doubt = DOUBT * norms * np.linalg.norm(z)
+        free = (w > 0) | ((w == 0) & (pull > -doubt))
+        if w.min() >= 0 and np.array_equal(free, w > 0):
+            return w
+        w = np.zeros(len(w))
         if free.any():
-            block = Block(self.R.compress(free, axis=1), self.z[None], None, self.n_threads)
-            factor = summarise(block, 0.0, np.zeros(1)).factor
-            w[free] = factor.solve(factor.rows[:, -1:].T)[0]
-        return w
+            block = Block(R.compress(free, axis=1), z[None], None, n_threads)
+            face = summarise(block, 0.0, np.zeros(1)).factor
+            w[free] = face.solve(face.rows[:, -1:].T)[0]
+    return None
 
 
 class ProjectedGradients(ConjugateGradients):

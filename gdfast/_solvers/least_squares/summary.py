@@ -91,6 +91,28 @@ def summarise(
     return Summary(weight, origin, offset, ridge, factorise(products, probe, data.n_threads, blur))
 
 
+def keep_rows(block: Block, is_centred: bool) -> Summary:
+    """The rows as their own summary, since few of them are smaller than a factor of the columns.
+
+    They have no pivots: they can be added to, or searched for a non-negative minimiser.
+    """
+    assert block.targets is not None
+    rows = np.hstack((block.X.toarray() if block.is_sparse else block.X, block.targets.T))
+    weights = np.ones(len(rows)) if block.weights is None else block.weights
+    origin = offset = np.zeros(rows.shape[1])
+    with np.errstate(all="ignore"):  # bad values are found in the result
+        if is_centred:
+            origin = rows[weights.argmax()].copy()
+            rows -= origin
+            offset = np.einsum("ij,i", rows, weights) / block.total_weight
+            rows -= offset
+        if block.weights is not None:
+            rows *= np.sqrt(weights)[:, None]
+    require_finite(block, float(np.einsum("ij,ij", rows, rows)))
+    factor = Factor(rows, np.empty(0, np.int64), np.zeros(block.n_targets))
+    return Summary(block.total_weight, origin, offset, 0.0, factor)
+
+
 def as_block(rows: Array, n_features: int, n_threads: int) -> Block:
     """A factor's rows as data. With no intercept, they pose the problem that the real rows do."""
     targets = np.ascontiguousarray(rows[:, n_features:].T)

@@ -30,7 +30,7 @@ REFINEMENTS = 4  # each gains at least a third of the digits
 class RowSpace:
     """The factor of AA' + ridge * I, and the solutions that follow from it."""
 
-    def __init__(self, problem: Problem, intercept: Array | None) -> None:
+    def __init__(self, problem: Problem, intercept: Array) -> None:
         block = problem.data
         assert isinstance(block, Block) and block.targets is not None
         self.problem, self.block, m = problem, block, block.n_rows
@@ -46,7 +46,7 @@ class RowSpace:
         with np.errstate(all="ignore"):  # bad values are found in the result
             y, first = block.targets, block.targets[:, int(weights.argmax())]
             mean = first + np.einsum("ki,i", y - first[:, None], self.shares)
-            self.level = mean if intercept is None else intercept
+            self.level = mean if problem.fit_intercept else intercept
             self.targets = (y - self.level[:, None]) * self.roots
             with_centre = np.einsum("ij,j", matrix, self.shares)
             centre_square = float(np.einsum("i,i", with_centre, self.shares))
