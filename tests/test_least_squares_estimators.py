@@ -187,10 +187,17 @@ class TestPartialFit:
         model.partial_fit(layout(X[30:]), y[30:], weights[30:])
         assert_same_model(model, kind(fit_intercept=fit_intercept).fit(X, y, weights))
 
+    def test_a_first_chunk_with_huge_weights_does_no_harm(self):
+        X, y = problem(60, 4)
+        X[:20, 1:] = X[:20, :1] + X[:20, 1:] * [1e-5, 1e-9, 1e-13]
+        model = LinearRegression().fit(X[:20], y[:20])
+        assert np.abs(model.coef_).max() > 1e11
+        assert_same_model(model.partial_fit(X[20:], y[20:]), LinearRegression().fit(X, y))
+
     def test_row_by_row_on_nearly_dependent_columns(self):
         x = np.linspace(-9, -3, 80)
         X, y, model = x[:, None] ** np.arange(1, 10), np.sin(3 * x), LinearRegression()
-        for i in np.random.default_rng(0).permutation(80):
+        for i in range(80):
             model.partial_fit(X[[i]], y[[i]])
         assert_same_model(model, LinearRegression().fit(X, y), 1e-6)
 

@@ -64,7 +64,9 @@ class LeastSquares(MultiOutputMixin, Regressor):  # type: ignore[misc]
             )
         return summary
 
-    def _record(self, request: Request, solution: Solution, summary: Summary | None, is_flat: bool) -> Self:
+    def _record(
+        self, request: Request, solution: Solution, summary: Summary | None, is_flat: bool
+    ) -> Self:
         theta = solution.theta[0] if is_flat else solution.theta
         self.coef_ = theta[..., :-1].copy()
         self.intercept_ = theta.T[-1].copy() if request.fit_intercept else 0.0
@@ -83,9 +85,7 @@ class LeastSquares(MultiOutputMixin, Regressor):  # type: ignore[misc]
             None if _is_left_out(self.tol) else settings.number(self.tol, "tol"),
         )
 
-    def _describe(
-        self, request: Request, solution: Solution
-    ) -> None:
+    def _describe(self, request: Request, solution: Solution) -> None:
         """Set the fitted attributes that only one of the estimators has."""
         raise NotImplementedError
 
@@ -147,9 +147,7 @@ class Ridge(LeastSquares):
         cap = None if _is_left_out(self.max_iter) else settings.count(self.max_iter, "max_iter", 1)
         return super()._request(data)._replace(alphas=alphas, max_iter=cap)
 
-    def _describe(
-        self, request: Request, solution: Solution
-    ) -> None:
+    def _describe(self, request: Request, solution: Solution) -> None:
         if len(solution.theta) == 1:  # scikit-learn's Ridge flattens it even for a column y
             self.coef_ = self.coef_.ravel()
         n_iter = len(solution.history) if solution.n_iter is None else solution.n_iter
@@ -219,9 +217,7 @@ class LinearRegression(LeastSquares):
         request = super()._request(data)
         return request if data.is_sparse else request._replace(tol=None, cutoff=request.tol)
 
-    def _describe(
-        self, request: Request, solution: Solution
-    ) -> None:
+    def _describe(self, request: Request, solution: Solution) -> None:
         if solution.root is None:
             vars(self).pop("_root", None)
             vars(self).pop("_cutoff", None)

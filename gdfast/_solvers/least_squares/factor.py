@@ -25,6 +25,7 @@ SHARP = 1e-5  # with less in a pivot or a residual, the solution or its cost nee
 DOUBT = 1e-9  # bounds that error, however the pivots have magnified it
 
 NOISE = 8 * np.finfo(np.float64).eps  # the rounding of a value, and of a short sum of values
+MAX_REACH = 1e6  # of the terms of a fit, relative to y
 MAX_PROBES = 6  # each gains at least 3 of the 16 digits
 NEGLIGIBLE = 1e-8  # a column's part in a dependence, relative to the largest part
 
@@ -57,10 +58,21 @@ class Factor(NamedTuple):
         directions[own, columns[own]] = 1
         return directions
 
+    def extended(self, columns: NDArray[np.intp], rest: Factor) -> Factor:
+        """This factor followed by that of the remainders of some columns."""
+        rows = np.zeros((len(rest.rows), self.rows.shape[1]))
+        rows[:, columns] = rest.rows
+        pivots = np.concatenate((self.pivots, columns[rest.pivots]))
+        return Factor(np.vstack((self.rows, rows)), pivots, rest.residual)
+
+    def errors(self, w: Array) -> Array:
+        """R w - z for each y."""
+        n = self.n_features
+        return products_of_rows(w, self.rows[:, :n]) - self.rows[:, n:].T
+
     def excess(self, w: Array) -> Array:
         """For each y, by how much the sum of squared errors at w exceeds the residual."""
-        n = self.n_features
-        errors = products_of_rows(w, self.rows[:, :n]) - self.rows[:, n:].T
+        errors = self.errors(w)
         excess: Array = np.einsum("ki,ki->k", errors, errors)
         return excess
 
@@ -110,14 +122,14 @@ def factorise(
     n, bulk = len(products.cross), products.bulk
     rounding = NOISE * (np.sqrt(bulk) + products.weight**0.5 * abs(products.origin))
     noise = rounding = rounding if blur is None else rounding + blur
-    rows, pivots, left, is_sharp = _eliminate(
-        products.cross, products.squares, bulk, noise, n_threads
-    )
+    floors = np.maximum(WEAK * bulk, noise * noise)
+    rows, pivots, left, is_sharp = _eliminate(products.cross, products.squares, floors, n_threads)
     factor = Factor(rows, pivots, np.maximum(left[n:], 0))
     if is_sharp and len(pivots) == n and (left[n:] >= SHARP * bulk[n:]).all():
         return factor
 
     columns = np.arange(len(bulk))  # those that `left`, `bulk` and `noise` describe
+    norms, fits = np.sqrt(bulk), np.zeros((len(bulk) - n, n))
     for _ in range(MAX_PROBES):
         is_target = columns >= n
         is_open = is_target | (left + DOUBT * bulk > noise**2)
@@ -128,23 +140,29 @@ def factorise(
         columns = columns[is_open]
         k = len(columns) - len(factor.residual)
         directions = factor.remainders(columns)
-        with_features, cross, bulk = probe(directions)
+        # Subtracting a fit with huge weights would leave their rounding in y, so such a target
+        # stays with its last fit.
+        stays = np.einsum("kj,j", np.abs(directions[k:]), norms[:n]) > MAX_REACH * norms[n:]
+        if not k and stays.all():
+            break
+        directions[k:][stays] = fits[stays]
+        fits = directions[k:]
         noise = np.einsum("kj,j", np.abs(directions), rounding[:n])
         noise[k:] += rounding[n:]
+        with_features, cross, bulk = probe(directions)
 
         # The factor's own errors leave a little of the pivots in each remainder.
         missed = factor.solve_transposed(with_features)
+        missed[k:][stays] = 0
         factor.rows[:, columns] += missed.T
+        missed[k:][stays] = -factor.errors(-fits)[stays]
         cross = cross - products_of_rows(missed[:k], missed)
         squares = bulk - np.einsum("kr,kr->k", missed, missed)
-        rows, pivots, left, is_sharp = _eliminate(cross, squares, bulk, noise, n_threads)
-        new_rows = np.zeros((len(rows), factor.rows.shape[1]))
-        new_rows[:, columns] = rows
-        factor = Factor(
-            np.vstack((factor.rows, new_rows)),
-            np.concatenate((factor.pivots, columns[pivots])),
-            np.maximum(left[k:], 0),
-        )
+        # The clearest remainders go first. A faint pivot would pass its noise on to them.
+        floors = np.maximum(noise[:k] ** 2, np.finfo(np.float64).tiny)
+        floors *= WEAK * (bulk[:k] / floors).max(initial=1 / WEAK)
+        rows, pivots, left, is_sharp = _eliminate(cross, squares, floors, n_threads)
+        factor = factor.extended(columns, Factor(rows, pivots, np.maximum(left[k:], 0)))
     return factor
 
 
@@ -156,10 +174,9 @@ def products_of_rows(left: Array, right: Array) -> Array:
 
 
 def _eliminate(
-    cross: Array, squares: Array, bulk: Array, noise: Array, n_threads: int
+    cross: Array, squares: Array, floors: Array, n_threads: int
 ) -> tuple[Array, NDArray[np.int64], Array, bool]:
     """Cholesky's rows and pivots, the squares then left, and whether no pivot was small."""
-    floors = np.maximum(WEAK * bulk, noise * noise)
     rows, pivots, margin = _kernels.active.pivoted_cholesky(cross, floors, n_threads)
     left = squares - np.einsum("ij,ij->j", rows, rows)
     return rows, pivots, left, margin * WEAK >= SHARP
