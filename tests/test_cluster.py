@@ -125,6 +125,18 @@ def test_a_task_uses_one_thread_unless_told(client):
         assert {pid for _, pid in places} <= set(client.run(os.getpid).values())
 
 
+def test_a_chunk_at_an_odd_address_is_copied_only_once():
+    def misaligned(chunk):
+        return np.frombuffer(b"." + chunk.tobytes(), offset=1).reshape(chunk.shape)
+
+    X, y = LINEAR.data(400)
+    data = read(spread(X, 200).map_blocks(misaligned, meta=X[:0]), y, None, SQUARED)
+    first, second = (data.map(lambda block: block.X.ctypes.data) for _ in range(2))
+    assert first == second
+    assert all(address % 8 == 0 for address in first)
+    assert_close(data.sum(lambda block: block.X.sum(axis=0)), X.sum(axis=0))
+
+
 def test_a_long_y_in_memory_is_sent_without_complaint():
     X, y = da.ones((1_500_000, 1), chunks=500_000), np.full(1_500_000, 3.0)
     assert gdfast.linear.compute_cost(X, y, [1.0], 0.0) == 2

@@ -14,17 +14,16 @@ from dask.sizeof import sizeof
 from dask.task_spec import Task, TaskRef
 
 from gdfast._data.base import Block
+from gdfast._data.checked import Checked
 from gdfast._data.schedulers import Key, Place, Scheduler, attempt, new_keys, succeeded
 from gdfast._data.split import (
     SplitData,
     Step,
     Summary,
     merged,
-    summarise,
     total,
     transformed,
 )
-from gdfast._types import Array
 
 T = TypeVar("T")
 
@@ -32,27 +31,6 @@ T = TypeVar("T")
 FAN_IN = 16
 MAX_GATHERED_BYTES = 2**23  # more than this is added up on the workers
 RECOMPUTE_WORK = 50  # a guess for one value that is not kept, in multiplications
-
-_CSR_ARRAYS = ("data", "indices", "indptr")
-
-
-class Checked(NamedTuple):
-    """A block as it is kept between rounds."""
-
-    X: Any  # None if it is the chunk itself, whose memory Dask would otherwise count twice
-    targets: Array | None
-    weights: Array | None
-    first_row: int
-    summary: Summary
-
-    @classmethod
-    def of(cls, block: Block, chunk: Any) -> Checked:
-        X = None if _is_same_matrix(block, chunk) else block.X
-        return cls(X, block.targets, block.weights, block.first_row, summarise(block))
-
-    def block(self, chunk: Any, n_threads: int) -> Block:
-        X = _aligned(chunk if self.X is None else self.X)
-        return Block(X, self.targets, self.weights, n_threads, self.summary.is_flat, self.first_row)
 
 
 class Part(NamedTuple):
@@ -188,29 +166,9 @@ class _Boxed:
         self.value = value
 
 
-def _is_same_matrix(block: Block, chunk: Any) -> bool:
-    """Whether reading left the chunk as it was. Any worker must come to the same answer."""
-    if not block.is_sparse:
-        return type(chunk) is np.ndarray and chunk.dtype == block.X.dtype
-    if getattr(chunk, "format", None) != "csr" or chunk.shape != block.X.shape:
-        return False
-    pairs = ((getattr(chunk, name), getattr(block.X, name)) for name in _CSR_ARRAYS)
-    return all((old.dtype, old.shape) == (new.dtype, new.shape) for old, new in pairs)
-
-
-def _aligned(X: Any) -> Any:
-    """A matrix for the kernels, from one that may have come over the network or from disk."""
-    if isinstance(X, np.ndarray):
-        return np.require(X, requirements="A").reshape(len(X), -1)
-    X = copy.copy(X)
-    for name in _CSR_ARRAYS:
-        setattr(X, name, np.require(getattr(X, name), requirements=["C", "A"]))
-    return X
-
-
 def _describe(checked: Checked) -> tuple[Summary, bool, int]:
     summary = checked.summary
-    return summary, checked.X is None, 8 * (summary.n_entries + summary.n_rows)
+    return summary, checked.needs_chunk, 8 * (summary.n_entries + summary.n_rows)
 
 
 def _visit_each(visit: _Visit, args: _Boxed, indices: Sequence[int], *kept: Any) -> dict[int, Any]:

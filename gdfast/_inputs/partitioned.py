@@ -18,7 +18,8 @@ from dask.task_spec import DataNode, Task, TaskRef
 
 from gdfast import _kernels
 from gdfast._data import Data
-from gdfast._data.partitioned import Checked, PartitionedData
+from gdfast._data.checked import Checked
+from gdfast._data.partitioned import PartitionedData
 from gdfast._data.schedulers import (
     Cluster,
     Graph,
@@ -236,7 +237,7 @@ def _cut(name: str, chunk: Any, length: int, rows: slice) -> Any:
 
 def _read(reader: Reader, is_kept: bool, rows: slice, X: Any, y: Any, weights: Any) -> Checked:
     X = _cut("X", X, rows.stop - rows.start, slice(0, rows.stop))
-    return Checked.of(reader(_with_scipy(X), y, weights, rows.start), X if is_kept else None)
+    return Checked(reader(_with_scipy(X), y, weights, rows.start), X if is_kept else None)
 
 
 def _apply(function: Callable[[Any, int], Any], X: Any, index: int, start: Any, empty: Any) -> Any:
