@@ -3,7 +3,8 @@
 
 cdef enum:
     ROW_BLOCK_BYTES = 16 * 1024  # half of a first-level cache
-    COLUMN_BLOCK_BYTES = 128 * 1024  # columns stream well only in long pieces
+    COLUMN_BLOCK_BYTES = 256 * 1024  # columns stream well only in long pieces
+    CACHED_BYTES = 8 * 1024 * 1024  # smaller data is likely in cache, and needs no prefetching
     MAX_BLOCK_ROWS = 256
     NARROW = 7  # rows shorter than this waste their lanes, so they are turned into columns
 
@@ -16,6 +17,7 @@ ctypedef struct Blocking:
     Layout layout
     Py_ssize_t block_rows
     Py_ssize_t rows_in_place  # any later rows are packed into scratch memory first
+    Lookahead ahead
 
 ctypedef struct Block:
     const Matrix* X
@@ -27,18 +29,22 @@ ctypedef struct Block:
 
 
 cdef Blocking choose_blocking(const Matrix* X) noexcept nogil:
-    cdef Py_ssize_t item = item_size(X), row_bytes = max(X.n_columns, 1) * item, rows
-    cdef bint as_stored = X.shift == NULL
+    cdef Py_ssize_t item = item_size(X), row_bytes = max(X.n_columns, 1) * item, rows, in_place
+    cdef bint as_stored = X.shift == NULL, is_large = X.n_entries * item > CACHED_BYTES, is_stream
     if X.indptr != NULL:
-        return Blocking(SPARSE, MAX_BLOCK_ROWS, X.n_rows)
+        return Blocking(SPARSE, MAX_BLOCK_ROWS, X.n_rows, NOTHING)
     if X.n_columns < NARROW or (X.n_rows >= 32 and fabs(X.row_stride) < fabs(X.column_stride)):
-        rows = min(max(padded(COLUMN_BLOCK_BYTES // row_bytes), 64), 2 * MAX_BLOCK_ROWS)
+        rows = min(max(padded(COLUMN_BLOCK_BYTES // row_bytes), 128), 2 * MAX_BLOCK_ROWS)
         as_stored &= X.row_stride == item
-        return Blocking(BY_COLUMNS, rows, X.n_rows - X.n_rows % LANES if as_stored else 0)
+        in_place = X.n_rows - X.n_rows % LANES if as_stored else 0
+        return Blocking(BY_COLUMNS, rows, in_place, NEXT_LINES if is_large else NOTHING)
     rows = min(round_up(ROW_BLOCK_BYTES // row_bytes + 1, TILE_LINES), MAX_BLOCK_ROWS)
     # A row's last vector reaches into the next row, so there must be one, directly after it.
     as_stored &= X.column_stride == item and X.row_stride == row_bytes
-    return Blocking(BY_ROWS, rows, X.n_rows - (X.n_columns % LANES != 0) if as_stored else 0)
+    in_place = X.n_rows - (X.n_columns % LANES != 0) if as_stored else 0
+    # Long rows are streams enough for the processor's own prefetcher.
+    is_stream = is_large and X.row_stride == row_bytes < ROW_BLOCK_BYTES // 2
+    return Blocking(BY_ROWS, rows, in_place, STREAM if is_stream else NOTHING)
 
 
 cdef Py_ssize_t scratch_size(const Matrix* X, Blocking blocking) noexcept nogil:
@@ -67,7 +73,7 @@ cdef Block load_block(
     block.start, block.n_rows = start, min(stop - start, blocking.block_rows)
     block.lines.first = X.values + start * X.row_stride
     block.lines.single = X.single
-    block.lines.ahead = blocking.block_rows * X.row_stride
+    block.lines.ahead = blocking.ahead
     if block.layout == BY_ROWS:
         block.lines.count, block.lines.length = block.n_rows, X.n_columns
         block.lines.stride = X.row_stride
@@ -92,8 +98,8 @@ cdef void pack(Block* block) noexcept nogil:
         if lines.length % LANES:
             store(target + lines.length - lines.length % LANES, splat(0))
         if by_rows:
-            if X.column_stride == item_size(X):
-                prefetch_span(source + lines.ahead, lines.length * item_size(X))
+            if lines.ahead != NOTHING:
+                prefetch_stream(source, lines.stride)
             read_values(target, X, source, X.column_stride, lines.length, X.shift, 1)
         else:
             read_values(
@@ -101,7 +107,7 @@ cdef void pack(Block* block) noexcept nogil:
                 X.shift + line if X.shift != NULL else NULL, 0,
             )
     lines.first, lines.single = <const char*>block.scratch, False
-    lines.stride, lines.ahead = pitch * sizeof(double), 0
+    lines.stride, lines.ahead = pitch * sizeof(double), NOTHING
 
 
 cdef void predict_block(const Block* block, Vectors w, Vectors z) noexcept nogil:

@@ -18,6 +18,8 @@ cdef class LossSweep(ModelSweep):
     ):
         ModelSweep.__init__(self, table, n_outputs, n_threads)
         self.loss, self.with_gradient = as_loss(loss), with_gradient
+        if with_gradient and self.blocking.ahead == STREAM and self.blocking.rows_in_place:
+            self.blocking.ahead = SHARED_STREAM
         self.dw_size = n_outputs * self.w.stride if with_gradient else 0
         self.allocate(self.dw_size + n_outputs + 1, (n_outputs + 3) * self.z_stride, n_outputs)
 

@@ -13,13 +13,20 @@ ctypedef enum Product:
     DOTS  # across[k, line] += lines[line] . along[k]
     COMBINE  # along[k] += sum(across[k, line] * lines[line])
 
+# What to fetch from memory while a product runs.
+ctypedef enum Lookahead:
+    NOTHING
+    STREAM  # the lines are one run of memory, and more of it follows
+    SHARED_STREAM  # the same, and each product fetches half, so that memory never idles
+    NEXT_LINES  # the lines lie apart, and COMBINE is the first to read them
+
 ctypedef struct Lines:
     const char* first
     bint single
     Py_ssize_t count
     Py_ssize_t length
     Py_ssize_t stride  # in bytes
-    Py_ssize_t ahead  # bytes from here to what will be wanted next
+    Lookahead ahead
 
 # Vectors of doubles, `stride` apart.
 ctypedef struct Vectors:
@@ -47,6 +54,13 @@ cdef inline void by_lines(
 ) noexcept nogil:
     cdef Py_ssize_t line = 0, step = lines.stride // <Py_ssize_t>sizeof(real)
     while line + TILE_LINES <= lines.count:
+        if lines.ahead == STREAM:
+            prefetch_stream(lines.first + line * lines.stride, TILE_LINES * lines.stride)
+        elif lines.ahead == SHARED_STREAM:
+            prefetch_stream(
+                lines.first + (<int>product * lines.count + line) * lines.stride // 2,
+                TILE_LINES * lines.stride // 2,
+            )
         by_vectors(product, TILE_LINES, x + line * step, lines, along, across, line)
         line += TILE_LINES
     while line < lines.count:
@@ -88,9 +102,8 @@ cdef inline void tile(
     while j < lines.length:
         for line in range(n_lines):
             values[line] = load(x + line * step + j)
-            # Each product fetches half of what comes next, so that memory never idles.
-            if n_vectors == 1 and line // 2 == <int>product:
-                prefetch(x + line * step + j, lines.ahead)
+            if product == COMBINE and n_vectors == 1 and lines.ahead == NEXT_LINES:
+                prefetch(x + line * step + j, TILE_LINES * lines.stride)
         for k in range(n_vectors):
             current = load(along.first + k * along.stride + j)
             for line in range(n_lines):

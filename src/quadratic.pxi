@@ -26,7 +26,7 @@ cdef class Quadratic(Objective):
         cdef Py_ssize_t j, width = gram.shape[0], stride = padded(width)
         cdef double* matrix = self.zeros((width + 1) * stride)
         self.exact = exact
-        self.gram = Lines(<char*>matrix, False, width, width, stride * sizeof(double), 0)
+        self.gram = Lines(<char*>matrix, False, width, width, stride * sizeof(double), NOTHING)
         self.column_norms = matrix + width * stride
         for j in range(width):
             copy(matrix + j * stride, &gram[j, 0], width)

@@ -18,6 +18,7 @@ static inline double sum_lanes(vec x) {
 
 /* An address and an offset, since the sum may lie outside the array. */
 #define prefetch(address, offset) __builtin_prefetch((void *)((uintptr_t)(address) + (offset)))
+#define prefetch_to_l2(address) __builtin_prefetch((void *)(address), 0, 2)
 
 #ifdef __x86_64__
 #define cpu_has_avx2() (__builtin_cpu_supports("avx2") && __builtin_cpu_supports("fma"))

@@ -7,6 +7,7 @@ cdef extern from "shims.h" nogil:
     vec widen(const float* x)
     double sum_lanes(vec x)
     void prefetch(const void* address, Py_ssize_t offset)
+    void prefetch_to_l2(uintptr_t address)
 
 cdef enum:
     CACHE_LINE = 64
@@ -85,3 +86,14 @@ cdef inline void add_multiple(
     while i < count:
         y[i] += factor * x[i]
         i += 1
+
+
+cdef inline void prefetch_stream(const char* start, Py_ssize_t size) noexcept nogil:
+    """For one who reads memory in order: fetch a like amount of the next 64 KiB.
+
+    That window is fetched as four interleaved streams, which memory serves faster than one.
+    """
+    cdef uintptr_t line = <uintptr_t>start // CACHE_LINE
+    while line < (<uintptr_t>start + size) // CACHE_LINE:
+        prefetch_to_l2(((line | 1023) + 1 + line % 4 * 256 + line % 1024 // 4) * CACHE_LINE)
+        line += 1
