@@ -6,7 +6,9 @@ cdef enum:
     COLUMN_BLOCK_BYTES = 256 * 1024  # columns stream well only in long pieces
     CACHED_BYTES = 8 * 1024 * 1024  # smaller data is likely in cache, and needs no prefetching
     MAX_BLOCK_ROWS = 256
-    NARROW = 7  # rows shorter than this waste their lanes, so they are turned into columns
+    # Shorter rows than these waste their lanes, or take long to pack, and are turned into columns.
+    NARROW = 4
+    NARROW_TO_PACK = 16
 
 ctypedef enum Layout:
     BY_ROWS
@@ -30,21 +32,25 @@ ctypedef struct Block:
 
 cdef Blocking choose_blocking(const Matrix* X) noexcept nogil:
     cdef Py_ssize_t item = item_size(X), row_bytes = max(X.n_columns, 1) * item, rows, in_place
-    cdef bint as_stored = X.shift == NULL, is_large = X.n_entries * item > CACHED_BYTES, is_stream
+    cdef bint as_stored = X.shift == NULL
+    cdef Lookahead ahead = NEXT_LINES if X.n_entries * item > CACHED_BYTES else NOTHING
     if X.indptr != NULL:
         return Blocking(SPARSE, MAX_BLOCK_ROWS, X.n_rows, NOTHING)
-    if X.n_columns < NARROW or (X.n_rows >= 32 and fabs(X.row_stride) < fabs(X.column_stride)):
+    if X.n_columns < (NARROW if as_stored else NARROW_TO_PACK) or (
+        X.n_rows >= 32 and fabs(X.row_stride) < fabs(X.column_stride)
+    ):
         rows = min(max(padded(COLUMN_BLOCK_BYTES // row_bytes), 128), 2 * MAX_BLOCK_ROWS)
         as_stored &= X.row_stride == item
         in_place = X.n_rows - X.n_rows % LANES if as_stored else 0
-        return Blocking(BY_COLUMNS, rows, in_place, NEXT_LINES if is_large else NOTHING)
+        return Blocking(BY_COLUMNS, rows, in_place, ahead if as_stored else NOTHING)
     rows = min(round_up(ROW_BLOCK_BYTES // row_bytes + 1, TILE_LINES), MAX_BLOCK_ROWS)
     # A row's last vector reaches into the next row, so there must be one, directly after it.
     as_stored &= X.column_stride == item and X.row_stride == row_bytes
     in_place = X.n_rows - (X.n_columns % LANES != 0) if as_stored else 0
-    # Long rows are streams enough for the processor's own prefetcher.
-    is_stream = is_large and X.row_stride == row_bytes < ROW_BLOCK_BYTES // 2
-    return Blocking(BY_ROWS, rows, in_place, STREAM if is_stream else NOTHING)
+    # Long rows are streams enough by themselves.
+    if ahead != NOTHING and X.row_stride == row_bytes < ROW_BLOCK_BYTES // 2:
+        ahead = STREAM
+    return Blocking(BY_ROWS, rows, in_place, ahead)
 
 
 cdef Py_ssize_t scratch_size(const Matrix* X, Blocking blocking) noexcept nogil:
@@ -98,7 +104,7 @@ cdef void pack(Block* block) noexcept nogil:
         if lines.length % LANES:
             store(target + lines.length - lines.length % LANES, splat(0))
         if by_rows:
-            if lines.ahead != NOTHING:
+            if lines.ahead == STREAM:
                 prefetch_stream(source, lines.stride)
             read_values(target, X, source, X.column_stride, lines.length, X.shift, 1)
         else:

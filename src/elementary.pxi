@@ -46,3 +46,16 @@ cdef inline double log1p_unit(double x) noexcept nogil:
     """log(1 + x) for x in [0, 1], accurate however small x is."""
     cdef double s = x / (2 + x)
     return s * polynomial(s * s, ATANH_SERIES, 10)
+
+
+cdef inline double log1p_positive(double x) noexcept nogil:
+    """log(1 + x) for finite x >= 0, as k ln(2) + log1p(r), where 1 + x = 2**k * (1 + r)."""
+    cdef double whole = 1 + x, fraction, k
+    cdef uint64_t bits, part
+    memcpy(&bits, &whole, 8)
+    part = bits & 0x000FFFFFFFFFFFFFULL | 0x3FF0000000000000ULL
+    memcpy(&fraction, &part, 8)
+    part = bits >> 52 | 0x4330000000000000ULL  # the exponent, plus 2**52
+    memcpy(&k, &part, 8)
+    k -= 4503599627370496.0 + 1023
+    return k * 0.6931471805599453 + log1p_unit(fraction - 1 if whole >= 2 else x)

@@ -18,7 +18,7 @@ ctypedef enum Lookahead:
     NOTHING
     STREAM  # the lines are one run of memory, and more of it follows
     SHARED_STREAM  # the same, and each product fetches half, so that memory never idles
-    NEXT_LINES  # the lines lie apart, and COMBINE is the first to read them
+    NEXT_LINES  # COMBINE fetches the next tile's lines
 
 ctypedef struct Lines:
     const char* first
@@ -36,17 +36,26 @@ ctypedef struct Vectors:
 
 
 cdef void dots(Lines lines, Vectors along, Vectors across) noexcept nogil:
-    if lines.single:
-        by_lines(DOTS, <const float*>lines.first, lines, along, across)
-    else:
-        by_lines(DOTS, <const double*>lines.first, lines, along, across)
+    specialise(DOTS, lines, along, across)
 
 
 cdef void combine(Lines lines, Vectors along, Vectors across) noexcept nogil:
-    if lines.single:
-        by_lines(COMBINE, <const float*>lines.first, lines, along, across)
+    specialise(COMBINE, lines, along, across)
+
+
+cdef inline void specialise(
+    Product product, Lines lines, Vectors along, Vectors across
+) noexcept nogil:
+    """Give each type, and the common case of one vector, a loop of its own."""
+    cdef Vectors one = Vectors(along.first, 1, 0)
+    if lines.single and along.count == 1:
+        by_lines(product, <const float*>lines.first, lines, one, across)
+    elif lines.single:
+        by_lines(product, <const float*>lines.first, lines, along, across)
+    elif along.count == 1:
+        by_lines(product, <const double*>lines.first, lines, one, across)
     else:
-        by_lines(COMBINE, <const double*>lines.first, lines, along, across)
+        by_lines(product, <const double*>lines.first, lines, along, across)
 
 
 cdef inline void by_lines(
@@ -103,7 +112,7 @@ cdef inline void tile(
         for line in range(n_lines):
             values[line] = load(x + line * step + j)
             if product == COMBINE and n_vectors == 1 and lines.ahead == NEXT_LINES:
-                prefetch(x + line * step + j, TILE_LINES * lines.stride)
+                prefetch_to_l2(<uintptr_t>(x + line * step + j) + TILE_LINES * lines.stride)
         for k in range(n_vectors):
             current = load(along.first + k * along.stride + j)
             for line in range(n_lines):
@@ -116,5 +125,9 @@ cdef inline void tile(
         j += LANES
     if product == DOTS:
         for k in range(n_vectors):
-            for line in range(n_lines):
-                across.first[k * across.stride + line] += sum_lanes(held[k][line])
+            if n_lines == 1:
+                across.first[k * across.stride] += sum_lanes(held[k][0])
+            else:
+                add_four_sums(
+                    across.first + k * across.stride, held[k][0], held[k][1], held[k][2], held[k][3]
+                )

@@ -3,8 +3,6 @@
 # A prediction that is NaN or infinite always gives a value that is not finite. Callers rely on
 # that to notice bad data without a pass of their own.
 
-from libc.math cimport log1p
-
 cpdef enum LossKind:
     SQUARED = 0  # (z - y)**2 / 2
     LOG = 1  # y in [0, 1]
@@ -30,7 +28,7 @@ cdef inline double loss_value(Loss loss, double z, double y) noexcept nogil:
     if loss.kind == SQUARED:
         return 0.5 * (z - y) * (z - y)
     if loss.kind == LOG:
-        return (z if z > 0 else 0.0) - y * z + log1p_unit(exp_negative(-fabs(z)))
+        return log_value(z, y, lesser_odds(z))
     over = excess(loss, z, y)
     steepness = ramp_slope(loss, over)
     return steepness * (over - 0.5 * loss.smoothing * steepness)
@@ -40,8 +38,7 @@ cdef inline double loss_slope(Loss loss, double z, double y) noexcept nogil:
     if loss.kind == SQUARED:
         return z - y
     if loss.kind == LOG:
-        # sigmoid(z) - y, arranged to keep its digits when sigmoid(z) is nearly 1.
-        return (1 - y) - sigmoid_tail(z) if z > 0 else sigmoid_tail(z) - y
+        return log_slope(z, y, lesser_odds(z))
     return uphill(loss, z, y) * ramp_slope(loss, excess(loss, z, y))
 
 
@@ -53,9 +50,23 @@ cdef inline double loss_curvature(Loss loss, double z, double y) noexcept nogil:
     return 1 / loss.smoothing if 0 < excess(loss, z, y) < loss.limit * loss.smoothing else 0.0
 
 
+cdef inline double lesser_odds(double z) noexcept nogil:
+    return exp_negative(-fabs(z))
+
+
+cdef inline double log_value(double z, double y, double odds) noexcept nogil:
+    return (z if z > 0 else 0.0) - y * z + log1p_unit(odds)
+
+
+cdef inline double log_slope(double z, double y, double odds) noexcept nogil:
+    """sigmoid(z) - y, arranged to keep its digits when sigmoid(z) is nearly 1."""
+    cdef double tail = odds / (1 + odds)
+    return (1 - y) - tail if z > 0 else tail - y
+
+
 cdef inline double sigmoid_tail(double z) noexcept nogil:
     """sigmoid(-|z|), the lesser of the two probabilities."""
-    cdef double odds = exp_negative(-fabs(z))
+    cdef double odds = lesser_odds(z)
     return odds / (1 + odds)
 
 
@@ -87,7 +98,7 @@ cdef void apply_loss(
     if loss.kind == SQUARED:
         apply_kind(SQUARED, loss, z, y, values, count)
     elif loss.kind == LOG:
-        apply_kind(LOG, loss, z, y, values, count)
+        apply_log(z, y, values, count)
     elif loss.kind == MARGIN:
         apply_kind(MARGIN, loss, z, y, values, count)
     else:
@@ -102,6 +113,19 @@ cdef inline void apply_kind(
     loss.kind = kind  # a constant here, so the loop has no branch and vectorises
     for i in range(count):
         value, slope = loss_value(loss, z[i], y[i]), loss_slope(loss, z[i], y[i])
+        values[i], z[i] = value, slope
+
+
+cdef inline void apply_log(
+    double* z, const double* y, double* values, Py_ssize_t count
+) noexcept nogil:
+    """Two short loops overlap more rows than one long one."""
+    cdef Py_ssize_t i
+    cdef double value, slope
+    for i in range(count):
+        values[i] = lesser_odds(z[i])
+    for i in range(count):
+        value, slope = log_value(z[i], y[i], values[i]), log_slope(z[i], y[i], values[i])
         values[i], z[i] = value, slope
 
 
@@ -127,9 +151,10 @@ cdef void apply_softmax(
             others[i] += 0.0 if y[i] == label else odds
     for i in range(count):
         line = z + <Py_ssize_t>y[i] * stride
-        values[i] += log1p(others[i] + (line[i] - 1))
-        top[i] = 1 / (others[i] + line[i])
-        line[i] = -others[i]
+        top[i], line[i] = line[i], -others[i]
+    for i in range(count):
+        values[i] += log1p_positive(others[i] + (top[i] - 1))
+        top[i] = 1 / (others[i] + top[i])
     for k in range(n_classes):
         multiply(z + k * stride, top, count)
 

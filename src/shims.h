@@ -16,6 +16,18 @@ static inline double sum_lanes(vec x) {
     return x[0];
 }
 
+/* out[0..3] += the sum of the lanes of a, b, c and d, in far fewer shuffles than one by one. */
+typedef double quad __attribute__((vector_size(32), aligned(8), may_alias));
+static inline void add_four_sums(double *out, vec a, vec b, vec c, vec d) {
+#if LANES == 4
+    quad ab = (quad){a[0], b[0], a[2], b[2]} + (quad){a[1], b[1], a[3], b[3]};
+    quad cd = (quad){c[0], d[0], c[2], d[2]} + (quad){c[1], d[1], c[3], d[3]};
+    *(quad *)out += (quad){ab[0], ab[1], cd[0], cd[1]} + (quad){ab[2], ab[3], cd[2], cd[3]};
+#else
+    *(quad *)out += (quad){sum_lanes(a), sum_lanes(b), sum_lanes(c), sum_lanes(d)};
+#endif
+}
+
 /* An address and an offset, since the sum may lie outside the array. */
 #define prefetch(address, offset) __builtin_prefetch((void *)((uintptr_t)(address) + (offset)))
 #define prefetch_to_l2(address) __builtin_prefetch((void *)(address), 0, 2)

@@ -6,6 +6,7 @@ cdef extern from "shims.h" nogil:
     vec splat(double x)
     vec widen(const float* x)
     double sum_lanes(vec x)
+    void add_four_sums(double* out, vec a, vec b, vec c, vec d)
     void prefetch(const void* address, Py_ssize_t offset)
     void prefetch_to_l2(uintptr_t address)
 
