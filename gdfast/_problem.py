@@ -49,7 +49,12 @@ class Problem:
 
     def cost_and_gradient(self, theta: Array, frame: Frame = RAW) -> tuple[float, Array]:
         """The cost, and the gradient of all of it but the L1 term."""
-        total, gradient = self.data.sum(passes.loss_and_gradient, self.loss, theta, frame)
+        return self.from_sums(
+            theta, *self.data.sum(passes.loss_and_gradient, self.loss, theta, frame)
+        )
+
+    def from_sums(self, theta: Array, total: float, gradient: Array) -> tuple[float, Array]:
+        """`cost_and_gradient`, given the sum of the loss and its gradient."""
         gradient /= self.data.total_weight
         if self.penalty.l2:
             gradient[:, :-1] += self.penalty.l2 * theta[:, :-1]

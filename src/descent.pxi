@@ -7,6 +7,13 @@ cdef class Objective(Workspace):
     cdef double evaluate(self, const double* theta, double* gradient) except? -1 nogil:
         """Return the sum, and write its gradient."""
 
+    def __call__(self, const double[:, ::1] theta):
+        cdef double[:, ::1] gradient = np.empty((theta.shape[0], theta.shape[1]))
+        cdef double value
+        with nogil:
+            value = self.evaluate(&theta[0, 0], &gradient[0, 0])
+        return value, gradient.base
+
 
 @cython.final
 cdef class PythonObjective(Objective):

@@ -2,20 +2,29 @@
 
 cdef enum:
     MAX_ALLOCATIONS = 16
+    LARGE = 512 * 1024  # doubles; from this size NumPy asks for huge pages, which fault far less
 
 
 cdef class Workspace:
     cdef void* allocations[MAX_ALLOCATIONS]
     cdef int n_allocations
+    cdef list arrays
 
     cdef double* zeros(self, Py_ssize_t count) except NULL:
         """`count` zeros that start on a cache line."""
-        assert self.n_allocations < MAX_ALLOCATIONS
-        cdef void* memory = PyMem_RawCalloc(count + CACHE_LINE // sizeof(double), sizeof(double))
-        if memory == NULL:
-            raise MemoryError(f"cannot allocate {8 * count:,} bytes of working memory")
-        self.allocations[self.n_allocations] = memory
-        self.n_allocations += 1
+        cdef double[::1] array
+        cdef void* memory
+        count += CACHE_LINE // sizeof(double)
+        if count >= LARGE or self.n_allocations == MAX_ALLOCATIONS:
+            array = np.zeros(count)
+            self.arrays = [array.base, self.arrays]
+            memory = &array[0]
+        else:
+            memory = PyMem_RawCalloc(count, sizeof(double))
+            if memory == NULL:
+                raise MemoryError()
+            self.allocations[self.n_allocations] = memory
+            self.n_allocations += 1
         return <double*>((<uintptr_t>memory + CACHE_LINE - 1) // CACHE_LINE * CACHE_LINE)
 
     def __dealloc__(self):

@@ -3,14 +3,18 @@
 
 @cython.final
 cdef class MomentSweep(Sweep):
-    cdef Py_ssize_t stride  # the sums are three vectors: weights, values, squares
+    # The sums are three vectors: weights, values and squares. For sparse data they are
+    # interleaved, so that an entry touches one cache line, not three.
+    cdef Py_ssize_t vector_step, column_step
 
     def __init__(self, Table table, int n_threads):
         Sweep.__init__(self, table, n_threads)
         if self.blocking.layout != SPARSE:
             self.blocking.rows_in_place = 0  # packed values can be squared where they lie
-        self.stride = padded(self.X.n_columns + 1)
-        self.allocate(3 * self.stride, self.blocking.block_rows, 2)
+        cdef Py_ssize_t size = padded(self.X.n_columns + 1)
+        self.vector_step = size if self.X.indptr == NULL else 1
+        self.column_step = 1 if self.X.indptr == NULL else 3
+        self.allocate(3 * size, self.blocking.block_rows, 3)
 
     cdef void visit(self, Block* block, double* sums, double* weights) noexcept nogil:
         cdef Py_ssize_t i, size
@@ -21,24 +25,24 @@ cdef class MomentSweep(Sweep):
             return
         size = block.lines.count * block.lines.stride // sizeof(double)
         sums[self.X.n_columns] += total(weights, block.n_rows)
-        accumulate_block(block, Vectors(weights, 1, 0), Vectors(sums + self.stride, 1, 0))
+        accumulate_block(block, Vectors(weights, 1, 0), Vectors(sums + self.vector_step, 1, 0))
         multiply(block.scratch, block.scratch, size)
-        accumulate_block(block, Vectors(weights, 1, 0), Vectors(sums + 2 * self.stride, 1, 0))
+        accumulate_block(block, Vectors(weights, 1, 0), Vectors(sums + 2 * self.vector_step, 1, 0))
 
     cdef void visit_sparse(self, Block* block, double* sums, const double* weights) noexcept nogil:
-        cdef Py_ssize_t i, k, stride = self.stride
+        cdef Py_ssize_t i, k
         cdef double* column
         cdef double weight, value
         cdef Row row
         for i in range(block.n_rows):
             row, weight = fetch(self.X, block.start + i, block.scratch), weights[i]
             # Added in the same order as a full column's weights, so that the two are equal.
-            sums[self.X.n_columns] += weight
+            sums[3 * self.X.n_columns] += weight
             for k in range(row.count):
-                column, value = sums + row.columns[k], row.values[k]
+                column, value = sums + 3 * <Py_ssize_t>row.columns[k], row.values[k]
                 column[0] += weight
-                column[stride] += weight * value
-                column[2 * stride] += weight * value * value
+                column[1] += weight * value
+                column[2] += weight * value * value
 
 
 def column_sums(Table table, int n_threads):
@@ -48,14 +52,16 @@ def column_sums(Table table, int n_threads):
     cdef MomentSweep sweep = MomentSweep(table, n_threads)
     cdef Py_ssize_t j, n = table.X.n_columns
     cdef double[:, ::1] sums = np.zeros((3, n))
+    cdef const double* weight = sweep.sums + n * sweep.column_step
+    cdef const double* column
     with nogil:
         sweep.run()
         for j in range(n):
+            column = sweep.sums + j * sweep.column_step
             if table.X.indptr != NULL:
-                sums[0, j] = sweep.sums[n] - sweep.sums[j]
-            sums[1, j] = sweep.sums[sweep.stride + j]
-            sums[2, j] = sweep.sums[2 * sweep.stride + j]
-    return sweep.sums[n], sums.base
+                sums[0, j] = weight[0] - column[0]
+            sums[1, j], sums[2, j] = column[sweep.vector_step], column[2 * sweep.vector_step]
+    return weight[0], sums.base
 
 
 def largest_row_norm(Table table):

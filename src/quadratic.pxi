@@ -89,6 +89,5 @@ cdef void multiply_share(void* quadratic, Py_ssize_t share, int thread) noexcept
     (<Quadratic>quadratic).multiply(share)
 
 
-include "cholesky.pxi"
 include "secants.pxi"
 include "lasso.pxi"

@@ -23,27 +23,46 @@ def apply_inverse_hessian(list moves, list changes, list curvatures, guess, doub
     return result
 
 
-def secant_factors(
-    const double[:, ::1] moves, const double[:, ::1] changes, const double[:, ::1] images
-):
-    """Rows u such that the Hessian is the first guess plus sum(+-outer(u, u)), signs alternating
-    from plus. `images` are the first guess times each move.
-    """
-    cdef Py_ssize_t i, j, size = moves.shape[1]
-    cdef double[:, ::1] factors = np.zeros((2 * moves.shape[0], size))
+def update_hessian(double[:, ::1] B, const double[::1] s, const double[::1] y):
+    """Correct a whole matrix by one secant."""
+    cdef Py_ssize_t i, size = s.shape[0]
     cdef double[::1] image = np.empty(size)
-    cdef double sign, curvature
+    cdef double expected, found = dot(&s[0], &y[0], size)
     with nogil:
-        for i in range(moves.shape[0]):
-            copy(&image[0], &images[i, 0], size)
-            for j in range(2 * i):
-                sign = 1 - 2 * (j % 2)
-                add_multiple(
-                    &image[0], sign * dot(&factors[j, 0], &moves[i, 0], size), &factors[j, 0], size
-                )
-            curvature = dot(&moves[i, 0], &image[0], size)
-            if curvature > 0:
-                add_multiple(&factors[2 * i + 1, 0], 1 / sqrt(curvature), &image[0], size)
-                curvature = dot(&moves[i, 0], &changes[i, 0], size)
-                add_multiple(&factors[2 * i, 0], 1 / sqrt(curvature), &changes[i, 0], size)
+        for i in range(size):
+            image[i] = dot(&B[i, 0], &s[0], size)
+        expected = dot(&s[0], &image[0], size)
+        for i in range(size if expected > 0 and found > 0 else 0):
+            add_multiple(&B[i, 0], y[i] / found, &y[0], size)
+            add_multiple(&B[i, 0], -image[i] / expected, &image[0], size)
+
+
+def secant_factors(list moves, list changes, const Py_ssize_t[::1] kept, const double[::1] diagonal):
+    """Rows u that make the Hessian diagonal + sum(+-outer(u, u)), signs alternating from plus.
+
+    Only the coordinates `kept` take part, and no move may have touched any other.
+    """
+    cdef Py_ssize_t i, j, size = kept.shape[0]
+    cdef double[:, ::1] factors = np.zeros((2 * len(moves), size))
+    cdef double[::1] s = np.empty(size)
+    cdef const double[::1] move, change
+    cdef double* y
+    cdef double* image  # the Hessian so far, times s
+    cdef double share, found, expected
+    for i in range(len(moves)):
+        move, change, y, image = moves[i], changes[i], &factors[2 * i, 0], &factors[2 * i + 1, 0]
+        for j in range(size):
+            s[j], y[j] = move[kept[j]], change[kept[j]]
+            image[j] = diagonal[j] * s[j]
+        for j in range(2 * i):
+            share = (1 - 2 * (j % 2)) * dot(&factors[j, 0], &s[0], size)
+            add_multiple(image, share, &factors[j, 0], size)
+        found, expected = dot(&s[0], y, size), dot(&s[0], image, size)
+        if found > 0 and expected > 0:
+            found, expected = 1 / sqrt(found), 1 / sqrt(expected)
+        else:
+            found = expected = 0
+        for j in range(size):
+            y[j] *= found
+            image[j] *= expected
     return factors.base

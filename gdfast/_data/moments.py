@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-from functools import reduce
 from typing import NamedTuple
 
 import numpy as np
@@ -60,11 +59,11 @@ def deviation(mean_square: Array) -> Array:
 
 
 def feature_moments(data: Data) -> Moments:
-    return reduce(Moments.merge, data.map(block_moments))
+    return data.reduce(Moments.merge, block_moments)
 
 
 def target_moments(data: Data) -> Moments:
-    return reduce(Moments.merge, data.map(_target_moments))
+    return data.reduce(Moments.merge, _target_moments)
 
 
 def block_moments(block: Block) -> Moments:

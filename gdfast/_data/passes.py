@@ -35,7 +35,7 @@ def loss_and_gradient(
 
 
 def objective(data: Data, loss: Loss, shape: tuple[int, ...], frame: Frame) -> Any:
-    """`loss_and_gradient` as an object that the descent kernel can call."""
+    """`loss_and_gradient` as a function of theta alone, which the descent kernel can call too."""
     kernels = _kernels.active
     if isinstance(data, Block) and shape[0] * data.n_entries <= MAX_CALL_WORK:
         return kernels.TableObjective(data.table(frame), loss, shape[0], data.n_threads)
@@ -58,6 +58,5 @@ def predictions(
 
 def gram(block: Block, frame: Frame = RAW) -> Array:
     """sum(weight * outer(x, x)), each row x having a 1 appended."""
-    pieces = block.pieces(block.n_entries / max(2 * block.n_rows, 1))
-    matrix: Array = add_up(_kernels.active.gram(p.table(frame), p.n_threads) for p in pieces)
+    matrix: Array = _kernels.active.gram(block.table(frame), block.n_threads)
     return matrix

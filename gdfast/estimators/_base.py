@@ -6,7 +6,7 @@ from typing import Any, Concatenate, ParamSpec, Self, TypeVar
 
 import numpy as np
 from sklearn import exceptions
-from sklearn.base import BaseEstimator, ClassifierMixin, RegressorMixin
+from sklearn.base import BaseEstimator
 from sklearn.utils.validation import check_is_fitted
 
 from gdfast import _errors
@@ -17,6 +17,7 @@ from gdfast._inputs.data import check_finite
 from gdfast._inputs.sparse import is_sparse
 from gdfast._types import Array, DataLike
 from gdfast.estimators._input import map_rows
+from gdfast.estimators._scores import ClassifierScore, RegressorScore
 
 Model = TypeVar("Model", bound="LinearModel")
 Arguments = ParamSpec("Arguments")
@@ -92,7 +93,7 @@ class SparseCoefficients(LinearModel):
         return self
 
 
-class Regressor(RegressorMixin, LinearModel):  # type: ignore[misc]
+class Regressor(RegressorScore, LinearModel):
     def predict(self, X: DataLike) -> Any:
         """X w + b, with a column for each output if y had columns."""
         theta = self._theta()
@@ -100,7 +101,7 @@ class Regressor(RegressorMixin, LinearModel):  # type: ignore[misc]
         return map_rows(self, X, scores if is_flat else linked, theta)
 
 
-class Classifier(ClassifierMixin, SparseCoefficients):  # type: ignore[misc]
+class Classifier(ClassifierScore, SparseCoefficients):
     classes_: Any
 
     def decision_function(self, X: DataLike) -> Any:

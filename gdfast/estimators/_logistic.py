@@ -77,7 +77,7 @@ class LogisticModel(Classifier):
 
     def _minimise(self, problem: Problem, C: Any, l1_share: float, start: Array) -> Run:
         """Minimise C * sum(loss) + penalty."""
-        is_free = self.penalty is None or (isinstance(C, (float, np.floating)) and C == math.inf)
+        is_free = self.penalty is None or (isinstance(C, (float, np.floating)) and math.inf == C)
         strength = 0.0 if is_free else 1 / settings.number(C, "C", positive=True)
         strength /= problem.data.total_weight
         problem = problem.penalised(Penalty(strength * (1 - l1_share), strength * l1_share))

@@ -14,7 +14,12 @@ from gdfast._data.passes import Link
 from gdfast._inputs import settings
 from gdfast._types import Array, DataLike
 from gdfast.estimators._base import atomic, linked
-from gdfast.estimators._input import class_factors, read_classification, weigh_classes
+from gdfast.estimators._input import (
+    class_factors,
+    class_indices,
+    read_classification,
+    weigh_classes,
+)
 from gdfast.estimators._logistic import LogisticModel
 
 
@@ -87,7 +92,7 @@ class LogisticRegressionCV(LogisticModel):
             raise TypeError("LogisticRegressionCV needs X in memory, since its folds index rows")
         weighted = weigh_classes(data, class_factors(self.class_weight, data, self.classes_))
         assert isinstance(weighted, Block)
-        labels = _class_indices(data)
+        labels = class_indices(data)
         folds = list(check_cv(self.cv, labels, classifier=True).split(data.X, labels, groups))
 
         shape = len(folds), len(self.Cs_), len(shares)
@@ -137,7 +142,7 @@ class LogisticRegressionCV(LogisticModel):
         return grid
 
     def _score_fold(self, held_out: Block, theta: Array) -> float:
-        labels = _class_indices(held_out)
+        labels = class_indices(held_out)
         if self.scoring in (None, "accuracy"):
             right = linked(held_out, theta, Link.ARGMAX)[:, 0] == labels
             return float(np.average(right, weights=held_out.weights))
@@ -168,12 +173,6 @@ class LogisticRegressionCV(LogisticModel):
             self.coefs_paths_ = {name: paths[..., k, :].copy() for k, name in enumerate(names)}
             self.scores_ = {name: scores.copy() for name in names}
             self.n_iter_ = n_iter[None]
-
-
-def _class_indices(block: Block) -> NDArray[np.intp]:
-    assert block.targets is not None
-    indices: NDArray[np.intp] = block.targets[0].astype(np.intp)
-    return indices
 
 
 def _only(block: Block, rows: NDArray[Any]) -> Block:

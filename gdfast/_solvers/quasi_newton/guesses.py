@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from functools import cached_property, reduce
+from functools import cached_property
 from typing import NamedTuple
 
 import numpy as np
@@ -16,29 +16,24 @@ from gdfast._types import Array
 MAX_SIZE = 2048  # of a matrix that is factorised
 CALL_WORK = 3e5  # Python's share of a pass, in multiplications
 SPARSE_WORK = 4  # dense multiplications in the time of a sparse one
-OVERDRAFT = 4  # a better kind of guess is worth this many budgets
+ALIKE = 10  # a ratio of curvatures
 JITTER = 1e-13  # relative to the diagonal; a little above the rounding in a sum of squares
 
 
 class Factorised:
     """A positive semi-definite matrix, ready to be solved with."""
 
-    def __init__(self, matrix: Array) -> None:
-        # Scaled to a unit diagonal, it has no units. A column of zeros is held still.
-        self.scale = reciprocal(np.sqrt(np.maximum(matrix.diagonal(), 0)))
-        jitter = JITTER
-        while True:
-            self.factor = matrix * self.scale * self.scale[:, None]
-            self.factor.flat[:: len(matrix) + 1] = 1 + jitter
-            if _kernels.active.cholesky(self.factor) or jitter > len(matrix):
-                return
-            jitter *= 100
+    def __init__(self, matrix: Array, n_threads: int) -> None:
+        # The jitter keeps a direction that has a slope but, to rounding, no curvature.
+        jitter, jittered = JITTER * np.maximum(matrix.diagonal(), 0), matrix.copy()
+        jittered.flat[:: len(matrix) + 1] += jitter
+        self.factor = _kernels.active.pivoted_cholesky(jittered, jitter / 10, n_threads)[:2]
 
-    def solve(self, vector: Array) -> Array:
-        solution = vector * self.scale
-        _kernels.active.cholesky_solve(self.factor, solution)
-        solution *= self.scale
-        return solution
+    def solve(self, sides: Array) -> Array:
+        """A solution for each row of `sides`."""
+        half = _kernels.active.substitute_forward(*self.factor, sides)
+        solutions: Array = _kernels.active.substitute_back(*self.factor, half, sides.shape[1])
+        return solutions
 
 
 class Guess:
@@ -49,24 +44,27 @@ class Guess:
 
 
 class Whole(Guess):
-    def __init__(self, matrix: Array) -> None:
-        self.matrix = matrix
+    def __init__(self, matrix: Array, n_threads: int) -> None:
+        self.matrix, self.n_threads = matrix, n_threads
 
     @cached_property
     def factorised(self) -> Factorised:
-        return Factorised(self.matrix)
+        return Factorised(self.matrix, self.n_threads)
 
     def solve(self, vector: Array) -> Array:
-        return self.factorised.solve(vector)
+        return self.factorised.solve(vector[None])[0]
 
 
 class ByClass(Guess):
-    def __init__(self, matrices: Array) -> None:
-        self.blocks = [Factorised(matrix) for matrix in matrices]
+    """A matrix for each class, or one for them all."""
+
+    def __init__(self, matrices: Array, n_threads: int) -> None:
+        self.blocks = [Factorised(matrix, n_threads) for matrix in matrices]
+        self.shape = len(matrices), -1, matrices.shape[1]
 
     def solve(self, vector: Array) -> Array:
-        parts = zip(self.blocks, vector.reshape(len(self.blocks), -1), strict=True)
-        return _balanced(np.array([block.solve(part) for block, part in parts]))
+        parts = zip(self.blocks, vector.reshape(self.shape), strict=True)
+        return _balanced(np.concatenate([block.solve(part) for block, part in parts]))
 
 
 class Diagonal(Guess):
@@ -80,14 +78,14 @@ class Diagonal(Guess):
         if self.means is None:
             return _balanced(gradient * self.inverse)
         step = (gradient - self.means * gradient[:, -1:]) * self.inverse
-        step[:, -1] -= np.einsum("kj,kj->k", step, self.means)
+        step[:, -1] -= np.einsum("kj,j->k", step, self.means)
         return _balanced(step)
 
 
 class _Recipe(NamedTuple):
     """What it costs to make one kind of matrix, in multiplications of a dense pass."""
 
-    is_whole: bool
+    form: hessian.Form
     size: int
     fixed_work: float
     row_work: float
@@ -108,80 +106,92 @@ class Guesser:
         overhead = CALL_WORK + data.pass_overhead
         self.pass_work = overhead + n_outputs * (data.n_rows * (2 * row_work + 30) + 50 * width)
 
-        def recipe(count: int, size: int, row_work: float) -> list[_Recipe]:
+        def recipe(form: hessian.Form, count: int, size: int, row_work: float) -> list[_Recipe]:
             if size > MAX_SIZE or count * size**2 > 2 * max(data.n_entries, 2**20):
                 return []
             fixed_work = overhead + count * (CALL_WORK + size**2 * (size / 8 + 40))
-            return [_Recipe(count == 1, size, fixed_work, count * row_work)]
+            return [_Recipe(form, size, fixed_work, count * row_work)]
 
         gram_work, size = row_work * (row_length / 4 + 6) + 60, n_outputs * width
-        self.recipes = recipe(1, size, gram_work if n_outputs == 1 else size * (size / 4 + 20))
+        self.recipes = recipe(
+            "whole", 1, size, gram_work if n_outputs == 1 else size * (size / 4 + 20)
+        )
         if n_outputs > 1 and not problem.penalty.l1:
-            self.recipes += recipe(n_outputs, width, gram_work / 2)
+            # A row has curvature in about two classes, and is left out of the others.
+            self.recipes += recipe("by class", n_outputs, width, 2 * gram_work / n_outputs)
         self.rows_each = 8.0  # the least rows in a sample, for each row of the matrix
         self.work = 0.0  # of the latest guess
         self.is_exact = False
+        self.form: hessian.Form | None = None
+        self.latest = Guess()
 
-    def guess(self, theta: Array, budget: float) -> Guess:
+    def guess(self, theta: Array, spent: float, has_moved: bool = True) -> Guess:
+        """The best guess that is not dear beside the work `spent` on passes so far.
+
+        Unless theta `has_moved`, a rough guess is replaced only by one of a better form.
+        """
         n_rows = self.problem.data.n_rows
-        for is_whole, size, fixed_work, row_work in self.recipes:
+        for form, size, fixed_work, row_work in self.recipes:
             least = min(n_rows, self.rows_each * size)
-            if fixed_work + least * row_work > OVERDRAFT * budget:
+            if fixed_work + least * row_work > max(10 * self.pass_work, spent):
                 continue
-            # Past a thousand rows for each parameter, sampling is no longer the main error.
-            affordable = min(max(budget, fixed_work) / row_work, 125 * self.rows_each * size)
-            step = max(1, int(n_rows / max(least, affordable)))
+            if form == self.form != "whole" and not has_moved:
+                return self.latest
+            budget = max(2 * self.pass_work, spent / 2, fixed_work)
+            # Past a few hundred rows for each parameter, sampling is no longer the main error.
+            step = max(1, int(n_rows / max(least, min(budget / row_work, 50 * least))))
             step -= step % 2 == 0  # an even step would see half of any alternating pattern
-            self.work, self.is_exact = fixed_work + n_rows / step * row_work, is_whole and step == 1
+            self.work, self.is_exact = (
+                fixed_work + n_rows / step * row_work,
+                form == "whole" and step == 1,
+            )
             self.rows_each *= 1.2
-            return self._matrices(theta, is_whole, step)
-        self.work, self.is_exact = 4 * self.pass_work, False
-        return self._diagonal(theta)
+            self.form, self.latest = form, self._matrices(theta, form, step)
+            return self.latest
+        if has_moved:
+            self.work, self.is_exact = 6 * self.pass_work, False
+            self.form, self.latest = None, self._diagonal(theta)
+        return self.latest
 
     def best_guess(self, theta: Array) -> Guess:
         """The best guess at any price."""
         self.rows_each = self.problem.data.n_rows
         return self.guess(theta, np.inf)
 
-    def _matrices(self, theta: Array, is_whole: bool, step: int) -> Guess:
+    def _matrices(self, theta: Array, form: hessian.Form, step: int) -> Guess:
         data, loss = self.problem.data, self.problem.loss
-        if is_whole:
-            matrices = data.sum(hessian.whole, loss, theta, self.frame, step)[None]
-        else:
-            matrices = data.sum(hessian.by_class, theta, self.frame, step)
+        matrices, squares = data.sum(hessian.sampled, loss, theta, self.frame, form, step)
         matrices /= data.total_weight
         diagonal = np.einsum("kjj->kj", matrices)  # a view
-        diagonal += np.tile(self.ridge, len(theta)).reshape(diagonal.shape)
-        if step > 1 and not self._is_fair(step):
+        diagonal += np.resize(self.ridge, diagonal.shape)
+        if step > 1 and (4 * squares < data.total_weight * self.mean_square).any():
+            # The sample has missed a rare feature or an outlier.
             exact = self._diagonal(theta, about_centre=True).diagonal
-            np.maximum(diagonal, exact.reshape(diagonal.shape), out=diagonal)
+            np.maximum(diagonal, np.resize(exact, diagonal.shape), out=diagonal)
         if not self.problem.fit_intercept:
             intercepts = slice(theta.shape[1] - 1, None, theta.shape[1])
             matrices[:, intercepts] = matrices[:, :, intercepts] = 0
-        return Whole(matrices[0]) if is_whole else ByClass(matrices)
-
-    def _is_fair(self, step: int) -> bool:
-        """Whether the sample shows the spread of every column, rare features included."""
-        sample = reduce(Moments.merge, self.problem.data.map(hessian.sample_moments, step))
-        return bool((4 * sample.about(self.problem.fit_intercept)[1] >= self.mean_square).all())
+        n_threads = data.n_threads
+        return Whole(matrices[0], n_threads) if form == "whole" else ByClass(matrices, n_threads)
 
     def _diagonal(self, theta: Array, about_centre: bool = False) -> Diagonal:
         problem, data = self.problem, self.problem.data
-        diagonal, means = np.ones_like(theta), np.zeros_like(theta)
         if theta[:, :-1].any():
-            blocks = data.map(hessian.diagonal, problem.loss, theta, self.frame)
-            outputs = [reduce(Moments.merge, parts) for parts in zip(*blocks, strict=True)]
+            moments = data.reduce(Moments.merge, hessian.diagonal, problem.loss, theta, self.frame)
+            curvature = moments.weight / data.total_weight
         else:  # every row has the same curvature, and secants will find its size
-            outputs = [problem.moments._replace(weight=data.total_weight / 4 / len(theta))]
-            outputs *= len(theta)
-        for k, moments in enumerate(outputs):
-            diagonal[k, :-1], means[k, :-1] = moments.variance, moments.mean - self.centre
-            diagonal[k, -1] = problem.fit_intercept
+            moments, curvature = problem.moments, 0.25 / len(theta)
+        spread = np.append(moments.variance, problem.fit_intercept)
+        means = np.append(moments.mean - self.centre, 0)
         is_plain = about_centre or problem.penalty.l1 or not problem.fit_intercept
-        if is_plain:
-            diagonal += means**2
-        diagonal *= [[moments.weight / data.total_weight] for moments in outputs]
-        return Diagonal(diagonal + self.ridge, None if is_plain else means)
+        diagonal = curvature * (spread + means**2 if is_plain else spread) + self.ridge
+        if problem.penalty.l2 and not (about_centre or problem.penalty.l1 or data.is_sparse):
+            # Where the data has little curvature, the penalty's is the same in every direction.
+            # Scaling would spoil that, so columns of like size are left alike.
+            columns = diagonal[:-1]
+            typical = np.partition(columns, len(columns) // 2)[len(columns) // 2]
+            np.clip(typical, columns / ALIKE, columns * ALIKE, out=columns)
+        return Diagonal(np.tile(diagonal, (len(theta), 1)), None if is_plain else means)
 
 
 def reciprocal(values: Array) -> Array:

@@ -1,58 +1,78 @@
 """Passes that measure curvature. Each is a function of one block and sums over its rows."""
 
+from typing import Literal
+
 import numpy as np
 
 from gdfast import _kernels
 from gdfast._data import Block, Frame, passes
-from gdfast._data.base import add_up
+from gdfast._data.base import MAX_CALL_WORK, add_up
 from gdfast._data.moments import Moments, block_moments
 from gdfast._data.passes import Link
 from gdfast._losses import SOFTMAX, Loss
 from gdfast._types import Array
 
-NEGLIGIBLE = 1e-3  # of the mean curvature; such rows are left out of a guess
-COUPLING_BYTES = 2**24
+Form = Literal["whole", "by class"]
+
+NEGLIGIBLE = 0.3  # of the mean curvature; such rows are left out of a guess
+SAMPLE_BYTES = 2**25
+COUPLING_BYTES = 2**23  # of the products of probabilities and features, at a time
 
 
-def thinned(block: Block, step: int) -> Block:
+def sampled(
+    block: Block, loss: Loss, theta: Array, frame: Frame, form: Form, step: int
+) -> tuple[Array, Array]:
+    """From every `step`-th row: the Hessian's matrices in that form, and each column's sum of
+    squares in the frame, which shows whether the sample is fair.
+    """
+    sample, squares = block, np.zeros(block.n_features)
+    if step > 1:
+        sample = _thinned(block, step)
+        moments = block_moments(sample)
+        squares = moments.weight * (moments.variance + (moments.mean - _centre(frame)) ** 2)
+    if form == "by class" and theta[:, :-1].any():
+        return _by_class(sample, theta, frame), squares
+    if form == "whole" and loss == SOFTMAX:
+        pieces = sample.pieces(8 * len(theta) * MAX_CALL_WORK / COUPLING_BYTES)
+        return add_up(_softmax_hessian(piece, theta, frame) for piece in pieces)[None], squares
+    # With one output, or with no weights yet to tell the classes apart, one matrix serves.
+    curvatures = _curvatures(sample, loss, theta, frame).mean(axis=0)
+    return passes.gram(_reweighted(sample, curvatures), frame)[None], squares
+
+
+def diagonal(block: Block, loss: Loss, theta: Array, frame: Frame) -> Moments:
+    """The columns' moments, each row weighted by its mean curvature over the outputs."""
+    return block_moments(_reweighted(block, _curvatures(block, loss, theta, frame).mean(axis=0)))
+
+
+def _thinned(block: Block, step: int) -> Block:
     """Every `step`-th row, weighted to stand for them all."""
-    if step == 1 or block.n_rows < 2 * step:
+    if block.n_rows < 2 * step:
         return block
     sample = block.rows(slice(step // 2, None, step))
     weights = np.ones(sample.n_rows) if sample.weights is None else sample.weights
-    return _reweighted(sample, weights * (block.total_weight / (sample.total_weight or 1)))
+    weights = weights * (block.total_weight / (sample.total_weight or 1))
+    # Scattered rows are slow to read, and three passes are to come.
+    is_worth_copying = not sample.is_sparse and sample.X.nbytes <= SAMPLE_BYTES
+    X = sample.X.copy("K") if is_worth_copying else sample.X
+    return Block(X, sample.targets, weights, block.n_threads)
 
 
-def whole(block: Block, loss: Loss, theta: Array, frame: Frame, step: int) -> Array:
-    """The Hessian in all of theta, flattened, from every `step`-th row."""
-    block = thinned(block, step)
-    if loss != SOFTMAX:
-        return passes.gram(_reweighted(block, _curvatures(block, loss, theta, frame)[0]), frame)
-    pieces = block.pieces(8 * len(theta) * 1e9 / COUPLING_BYTES)
-    matrix: Array = add_up(_softmax_hessian(piece, theta, frame) for piece in pieces)
-    return matrix
+def _by_class(block: Block, theta: Array, frame: Frame) -> Array:
+    """The softmax Hessian without the coupling between classes."""
+    matrices = np.empty((len(theta), theta.shape[1], theta.shape[1]))
+    for k, curvature in enumerate(_curvatures(block, SOFTMAX, theta, frame)):
+        rows = np.flatnonzero(curvature > NEGLIGIBLE * curvature.mean())
+        if 2 * len(rows) > block.n_rows:
+            matrices[k] = passes.gram(_reweighted(block, curvature), frame)
+        else:
+            few = Block(block.X[rows], None, curvature[rows], block.n_threads)
+            matrices[k] = passes.gram(few, frame)
+    return matrices
 
 
-def by_class(block: Block, theta: Array, frame: Frame, step: int) -> Array:
-    """The softmax Hessian's block for each class, without the coupling between classes."""
-    block, blocks = thinned(block, step), []
-    for curvature in _curvatures(block, SOFTMAX, theta, frame):
-        rows = np.flatnonzero(curvature > NEGLIGIBLE * curvature.sum() / max(block.n_rows, 1))
-        blocks.append(
-            passes.gram(Block(block.X[rows], None, curvature[rows], block.n_threads), frame)
-        )
-    return np.array(blocks)
-
-
-def diagonal(block: Block, loss: Loss, theta: Array, frame: Frame) -> list[Moments]:
-    """For each output, the columns' moments with each row weighted by its curvature."""
-    return [
-        block_moments(_reweighted(block, row)) for row in _curvatures(block, loss, theta, frame)
-    ]
-
-
-def sample_moments(block: Block, step: int) -> Moments:
-    return block_moments(thinned(block, step))
+def _centre(frame: Frame) -> Array:
+    return np.asarray(sum(part for part in (frame.shift, frame.offset) if part is not None))
 
 
 def _curvatures(block: Block, loss: Loss, theta: Array, frame: Frame) -> Array:
@@ -75,9 +95,7 @@ def _softmax_hessian(block: Block, theta: Array, frame: Frame) -> Array:
     p = passes.predictions(block, theta, Link.NORMALISED, frame)[0]
     columns = np.ones((width, block.n_rows))
     columns[:-1] = (block.X.toarray() if block.is_sparse else block.X).T
-    for centre in (frame.shift, frame.offset):
-        if centre is not None:
-            columns[:-1] -= centre[:, None]
+    columns[:-1] -= _centre(frame)[..., None]
     products = (p[:, None] * columns).reshape(theta.size, block.n_rows)
     matrix = -passes.gram(Block(products.T, None, block.weights, block.n_threads))[:-1, :-1]
     # Each class's own block is minus the sum of the others in its row, which cancels no digits.

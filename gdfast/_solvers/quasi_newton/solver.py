@@ -4,12 +4,11 @@ import math
 
 import numpy as np
 
-from gdfast import _kernels
-from gdfast._data import Block
+from gdfast._data import Block, passes
 from gdfast._driver import Solver
 from gdfast._problem import Problem, recentre
 from gdfast._solvers.quasi_newton.guesses import Guess, Guesser, Whole
-from gdfast._solvers.quasi_newton.steps import LassoSteps, SmoothSteps
+from gdfast._solvers.quasi_newton.steps import LassoSteps, SmoothSteps, Steps
 from gdfast._solvers.separation import separates
 from gdfast._types import Array
 
@@ -30,9 +29,10 @@ class QuasiNewton(Solver):
         self.is_tested = count is None or tol is not None
         self.guesser = Guesser(problem, start.shape)
         self.centre = self.guesser.centre
-        self.frame = problem.moments.frame(self.centre)
+        frame = problem.moments.frame(self.centre)
+        self.sums = passes.objective(problem.data, problem.loss, start.shape, frame)
         self.start, self.theta = start, recentre(start, self.centre)
-        self.value, self.gradient = problem.cost_and_gradient(self.theta, self.frame)
+        self.value, self.gradient = self._evaluate(self.theta)
         self.initial_cost = problem.checked(self.value)
         self.costs = [self.value]
 
@@ -40,8 +40,8 @@ class QuasiNewton(Solver):
         has_one_class = problem.fit_intercept and np.count_nonzero(self.shares) == 1
         self.may_separate = has_one_class or not any(problem.penalty)
         self.is_separated = self.is_stuck = self.has_insisted = False
-        self.steps: SmoothSteps | None = None
-        self.gap = self.last_gap = math.inf
+        self.steps: Steps | None = None
+        self.gap = self.last_gap = self.value_at_guess = math.inf
         self.spent = self.next_guess_at = 0.0  # work on passes
         if not self._blind_model_is_better():
             self._plan()
@@ -63,6 +63,12 @@ class QuasiNewton(Solver):
     def cost(self) -> float:
         return self.value
 
+    def _evaluate(self, theta: Array) -> tuple[float, Array]:
+        value, gradient = self.problem.from_sums(theta, *self.sums(theta))
+        if not self.problem.fit_intercept:
+            gradient[:, -1] = 0
+        return value, gradient
+
     def _blind_model_is_better(self) -> bool:
         """Try the model that ignores X. It saves steps on rare classes and from wild starts."""
         shares, theta = self.shares, np.zeros_like(self.theta)
@@ -74,7 +80,7 @@ class QuasiNewton(Solver):
             theta[:, -1] = logs[1] - logs[0] if len(theta) == 1 else logs - logs.mean()
         if np.array_equal(theta, self.theta):
             return False
-        self.blind = theta, *self.problem.cost_and_gradient(theta, self.frame)
+        self.blind = theta, *self._evaluate(theta)
         return self.blind[1] < self.value
 
     def _plan(self) -> None:
@@ -89,8 +95,8 @@ class QuasiNewton(Solver):
             self._aim()
         is_slow = self.gap > FAST * self.last_gap and self.spent >= self.next_guess_at
         if self.steps is None or (is_slow and not self._has_converged()):
-            budget = max(2 * self.guesser.pass_work, self.spent / 2)
-            self._adopt(self.guesser.guess(self.theta, budget))
+            has_moved = self.value < 0.98 * self.value_at_guess
+            self._adopt(self.guesser.guess(self.theta, self.spent, has_moved))
         if self.is_tested and self._has_converged():
             self.status = "converged"
 
@@ -103,40 +109,40 @@ class QuasiNewton(Solver):
             self.steps = LassoSteps(guess, thresholds.ravel())
         else:
             self.steps = SmoothSteps(guess)
-        wait = self.guesser.work / 2
+        self.value_at_guess, wait = self.value, self.guesser.work / 2
         self.next_guess_at = self.spent + max(wait, 0 if isinstance(guess, Whole) else self.spent)
         self._aim()
 
     def _aim(self) -> None:
         assert self.steps is not None
-        if not self.problem.fit_intercept:
-            self.gradient[:, -1] = 0
-        step = self.steps.step(self.theta.ravel(), self.gradient.ravel())
-        self.step = step.reshape(self.theta.shape)
-        self.slope = self._slope(self.gradient, self.theta, self.step)
+        point, gradient = self.theta.ravel(), self.gradient.ravel()
+        step = self.steps.step(point, gradient)
+        self.step, self.slope = (
+            step.reshape(self.theta.shape),
+            self.steps.slope(point, gradient, step),
+        )
         self.gap = abs(self.slope) / 2
-
-    def _slope(self, gradient: Array, theta: Array, step: Array) -> float:
-        """The change in cost along a step, with the smooth part taken as linear."""
-        slope: float = _kernels.active.inner(gradient.ravel(), step.ravel())
-        if self.problem.penalty.l1:
-            growth = np.abs(theta + step) - np.abs(theta)
-            slope += self.problem.penalty.l1 * float(growth[:, :-1].sum())
-        return slope
 
     def _has_converged(self) -> bool:
         assert self.steps is not None
         enough = max(self.accuracy, ROUNDING) * self.value
-        if self.is_separated or not self.gap <= enough:
+        if self.is_separated or not self.gap <= 10 * enough:
             return False
         # The gap is an estimate, and a poor one while progress is slow: an outlier's curvature,
         # or a direction that the guess misses, can hide a large gain.
         if self.gap <= max(1e-4 * self.accuracy, ROUNDING) * self.value:
             return True
         if isinstance(self.steps.guess, Whole):
-            return self.gap <= 0.1 * self.last_gap < math.inf
-        window = max(3, len(self.costs) // 8)
-        return len(self.costs) > window and self.costs[-1 - window] - self.value <= 30 * enough
+            return self.gap <= min(enough, 0.1 * self.last_gap) and self.last_gap < math.inf
+        # So the gains to come are also extrapolated from two recent stretches, and trusted less
+        # as the run gets longer.
+        window = max(2, len(self.costs) // 8)
+        if len(self.costs) <= 2 * window:
+            return False
+        first, second, last = self.costs[-1 - 2 * window :: window]
+        earlier, later = first - second, second - last
+        allowed = enough * min(10, max(1, 200 / len(self.costs)))
+        return self.gap <= allowed and later**2 <= allowed * (earlier - later)
 
     def _search(self) -> bool:
         """Back off from the whole step until the cost falls."""
@@ -145,12 +151,10 @@ class QuasiNewton(Solver):
         for _ in range(MAX_TRIALS if self.slope < 0 else 0):
             step = self.step if share == 1 else share * self.step
             theta = self.theta + step
-            value, gradient = self.problem.cost_and_gradient(theta, self.frame)
+            value, gradient = self._evaluate(theta)
             self.spent += self.guesser.pass_work
             promised = share * self.slope
             if value < self.value and value - self.value <= 1e-4 * promised:
-                if not self.problem.fit_intercept:
-                    gradient[:, -1] = 0
                 self.steps.learn(step.ravel(), (gradient - self.gradient).ravel())
                 self._move_to(theta, value, gradient)
                 return True

@@ -9,11 +9,11 @@ from gdfast._types import Array
 MEMORY = 10  # secants
 
 
-class SmoothSteps:
-    """Limited-memory BFGS, on flat vectors."""
+class Steps:
+    """A quadratic model of the cost, on flat vectors."""
 
     def __init__(self, guess: Guess) -> None:
-        self.guess, self.factor = guess, 1.0
+        self.guess = guess
         self.moves: list[Array] = []
         self.changes: list[Array] = []
         self.curvatures: list[float] = []
@@ -27,75 +27,72 @@ class SmoothSteps:
             self.curvatures = [*self.curvatures[1 - MEMORY :], curvature]
 
     def step(self, point: Array, gradient: Array) -> Array:
-        if self.moves:
-            # The guess is rescaled to fit the latest secant.
-            change = self.changes[-1]
-            expected = _kernels.active.inner(change, self.guess.solve(change))
-            self.factor = self.curvatures[-1] / expected if expected > 0 else 1.0
-        step: Array = _kernels.active.apply_inverse_hessian(
-            self.moves, self.changes, self.curvatures, self._solve, -gradient
+        """The move to the model's minimum."""
+        raise NotImplementedError
+
+    def slope(self, point: Array, gradient: Array, step: Array) -> float:
+        """The change in cost along a step, with its smooth part taken as linear."""
+        return float(_kernels.active.inner(gradient, step))
+
+
+class SmoothSteps(Steps):
+    """Limited-memory BFGS."""
+
+    def step(self, point: Array, gradient: Array) -> Array:
+        kernels, solve, factor = _kernels.active, self.guess.solve, 1.0
+        if self.moves:  # the guess is rescaled to fit the latest secant
+            expected = kernels.inner(self.changes[-1], solve(self.changes[-1]))
+            factor = self.curvatures[-1] / expected if expected > 0 else 1.0
+        step: Array = kernels.apply_inverse_hessian(
+            self.moves, self.changes, self.curvatures, lambda x: factor * solve(x), -gradient
         )
         return step
 
-    def _solve(self, vector: Array) -> Array:
-        return self.factor * self.guess.solve(vector)
 
-
-class LassoSteps(SmoothSteps):
-    """The same model plus sum(thresholds * |point|), whose minimum has exact zeros."""
+class LassoSteps(Steps):
+    """The model plus sum(thresholds * |point|), whose minimum has exact zeros."""
 
     def __init__(self, guess: Guess, thresholds: Array) -> None:
         super().__init__(guess)
         self.thresholds = thresholds
         self.in_play = thresholds == 0
 
+    def learn(self, move: Array, change: Array) -> None:
+        super().learn(move, change)
+        if isinstance(self.guess, Whole):
+            _kernels.active.update_hessian(self.guess.matrix, move, change)
+
     def step(self, point: Array, gradient: Array) -> Array:
+        if isinstance(self.guess, Whole):
+            return self._dense_step(self.guess, point, gradient)
+        assert isinstance(self.guess, Diagonal)
+        return self._low_rank_step(self.guess, point, gradient)
+
+    def slope(self, point: Array, gradient: Array, step: Array) -> float:
+        growth: float = _kernels.active.l1_change(self.thresholds, point, step)
+        return super().slope(point, gradient, step) + growth
+
+    def _dense_step(self, guess: Whole, point: Array, gradient: Array) -> Array:
+        def solve(matrix: Array, sides: Array) -> Array:
+            return Factorised(matrix, guess.n_threads).solve(sides)
+
+        target = point.copy()
+        _kernels.active.dense_lasso(guess.matrix, self.thresholds, gradient.copy(), target, solve)
+        return target - point
+
+    def _low_rank_step(self, guess: Diagonal, point: Array, gradient: Array) -> Array:
         # Most weights sit at zero with no wish to leave. Only the others enter the model.
         self.in_play |= (point != 0) | (np.abs(gradient) > self.thresholds)
-        free = np.flatnonzero(self.in_play)
-        moves, changes = (
-            np.array([vector[free] for vector in vectors]).reshape(len(vectors), len(free))
-            for vectors in (self.moves, self.changes)
+        kept = np.flatnonzero(self.in_play)
+        diagonal, target = guess.diagonal.ravel()[kept], point[kept]
+        if self.moves:
+            change = self.changes[-1][kept] * (self.moves[-1][kept] != 0)
+            expected = _kernels.active.inner(change, change * guess.inverse.ravel()[kept])
+            diagonal *= expected / self.curvatures[-1]
+        factors = _kernels.active.secant_factors(self.moves, self.changes, kept, diagonal).T.copy()
+        _kernels.active.low_rank_lasso(
+            diagonal, factors, self.thresholds[kept], gradient[kept], target
         )
-        target, step = point[free], np.zeros_like(point)
-        model = self.thresholds[free], gradient[free], target
-        if isinstance(self.guess, Whole):
-            matrix = self.guess.matrix[np.ix_(free, free)]
-            factors = _kernels.active.secant_factors(
-                moves, changes, np.einsum("ij,kj->ki", matrix, moves, order="C")
-            )
-            signed = factors * (-1.0) ** np.arange(len(factors))[:, None]
-            _minimise_dense(matrix + np.einsum("ki,kj->ij", signed, factors), *model)
-        else:
-            assert isinstance(self.guess, Diagonal)
-            diagonal = self.guess.diagonal.ravel()[free]
-            if self.moves:
-                expected = np.einsum("j,j,j", *changes[[-1, -1]], self.guess.inverse.ravel()[free])
-                diagonal *= expected / self.curvatures[-1]
-            factors = _kernels.active.secant_factors(moves, changes, moves * diagonal)
-            _kernels.active.coordinate_descent(None, diagonal, factors.T.copy(), *model, 50, 1e-3)
-        step[free] = target - point[free]
+        step = np.zeros(len(point))
+        step[kept] = target - point[kept]
         return step
-
-
-def _minimise_dense(matrix: Array, thresholds: Array, gradient: Array, x: Array) -> None:
-    """Coordinate descent finds the signs. It crawls on correlated columns, so Newton finishes."""
-    diagonal, no_factors = matrix.diagonal().copy(), np.empty((len(x), 0))
-    for _ in range(10):
-        _kernels.active.coordinate_descent(
-            matrix, diagonal, no_factors, thresholds, gradient, x, 100, 1e-6
-        )
-        support = np.flatnonzero((x != 0) | (thresholds == 0))
-        signs = np.sign(x[support]) * (thresholds[support] > 0)
-        slopes = gradient[support] + signs * thresholds[support]
-        move = -Factorised(matrix[np.ix_(support, support)]).solve(slopes)
-        # Stop where the first weight reaches zero.
-        crossing = np.flatnonzero(signs * (x[support] + move) < 0)
-        if crossing.size:
-            shares = -x[support[crossing]] / move[crossing]
-            move *= shares.min()
-            move[crossing[shares.argmin()]] = -x[support[crossing[shares.argmin()]]]
-        x[support] += move
-        gradient += np.einsum("i,ij->j", move, matrix[support])
-        if not crossing.size and (np.abs(gradient) <= thresholds * (1 + 1e-9))[x == 0].all():
-            return
