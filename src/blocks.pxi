@@ -19,7 +19,6 @@ ctypedef struct Blocking:
     Layout layout
     Py_ssize_t block_rows
     Py_ssize_t rows_in_place  # any later rows are packed into scratch memory first
-    Lookahead ahead
 
 ctypedef struct Block:
     const Matrix* X
@@ -33,24 +32,29 @@ ctypedef struct Block:
 cdef Blocking choose_blocking(const Matrix* X) noexcept nogil:
     cdef Py_ssize_t item = item_size(X), row_bytes = max(X.n_columns, 1) * item, rows, in_place
     cdef bint as_stored = X.shift == NULL
-    cdef Lookahead ahead = NEXT_LINES if X.n_entries * item > CACHED_BYTES else NOTHING
     if X.indptr != NULL:
-        return Blocking(SPARSE, MAX_BLOCK_ROWS, X.n_rows, NOTHING)
+        return Blocking(SPARSE, MAX_BLOCK_ROWS, X.n_rows)
     if X.n_columns < (NARROW if as_stored else NARROW_TO_PACK) or (
         X.n_rows >= 32 and fabs(X.row_stride) < fabs(X.column_stride)
     ):
         rows = min(max(padded(COLUMN_BLOCK_BYTES // row_bytes), 128), 2 * MAX_BLOCK_ROWS)
         as_stored &= X.row_stride == item
         in_place = X.n_rows - X.n_rows % LANES if as_stored else 0
-        return Blocking(BY_COLUMNS, rows, in_place, ahead if as_stored else NOTHING)
+        return Blocking(BY_COLUMNS, rows, in_place)
     rows = min(round_up(ROW_BLOCK_BYTES // row_bytes + 1, TILE_LINES), MAX_BLOCK_ROWS)
     # A row's last vector reaches into the next row, so there must be one, directly after it.
     as_stored &= X.column_stride == item and X.row_stride == row_bytes
     in_place = X.n_rows - (X.n_columns % LANES != 0) if as_stored else 0
+    return Blocking(BY_ROWS, rows, in_place)
+
+
+cdef inline Lookahead choose_lookahead(const Matrix* X, Layout layout) noexcept nogil:
+    if X.n_entries * item_size(X) <= CACHED_BYTES:
+        return NOTHING
     # Long rows are streams enough by themselves.
-    if ahead != NOTHING and X.row_stride == row_bytes < ROW_BLOCK_BYTES // 2:
-        ahead = STREAM
-    return Blocking(BY_ROWS, rows, in_place, ahead)
+    if layout == BY_ROWS and X.row_stride == X.n_columns * item_size(X) < ROW_BLOCK_BYTES // 2:
+        return STREAM
+    return NEXT_LINES
 
 
 cdef Py_ssize_t scratch_size(const Matrix* X, Blocking blocking) noexcept nogil:
@@ -79,7 +83,7 @@ cdef Block load_block(
     block.start, block.n_rows = start, min(stop - start, blocking.block_rows)
     block.lines.first = X.values + start * X.row_stride
     block.lines.single = X.single
-    block.lines.ahead = blocking.ahead
+    block.lines.ahead = choose_lookahead(X, block.layout)
     if block.layout == BY_ROWS:
         block.lines.count, block.lines.length = block.n_rows, X.n_columns
         block.lines.stride = X.row_stride
@@ -108,6 +112,8 @@ cdef void pack(Block* block) noexcept nogil:
                 prefetch_stream(source, lines.stride)
             read_values(target, X, source, X.column_stride, lines.length, X.shift, 1)
         else:
+            if lines.ahead == NEXT_LINES and X.row_stride == item_size(X):
+                prefetch_span(source + lines.stride, lines.length * item_size(X))
             read_values(
                 target, X, source, X.row_stride, lines.length,
                 X.shift + line if X.shift != NULL else NULL, 0,

@@ -18,12 +18,12 @@ cdef class LossSweep(ModelSweep):
     ):
         ModelSweep.__init__(self, table, n_outputs, n_threads)
         self.loss, self.with_gradient = as_loss(loss), with_gradient
-        if with_gradient and self.blocking.ahead == STREAM and self.blocking.rows_in_place:
-            self.blocking.ahead = SHARED_STREAM
         self.dw_size = n_outputs * self.w.stride if with_gradient else 0
         self.allocate(self.dw_size + n_outputs + 1, (n_outputs + 3) * self.z_stride, n_outputs)
 
     cdef void visit(self, Block* block, double* sums, double* work) noexcept nogil:
+        if self.with_gradient and block.lines.ahead == STREAM:
+            block.lines.ahead = SHARED_STREAM
         cdef Vectors z = self.predict(block, work)
         cdef Py_ssize_t k, count = block.n_rows
         cdef double* values = work + z.count * z.stride

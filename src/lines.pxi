@@ -26,7 +26,7 @@ ctypedef struct Lines:
     Py_ssize_t count
     Py_ssize_t length
     Py_ssize_t stride  # in bytes
-    Lookahead ahead
+    int ahead  # a Lookahead
 
 # Vectors of doubles, `stride` apart.
 ctypedef struct Vectors:
