@@ -219,8 +219,8 @@ class LinearRegression(LeastSquares):
 
     def _describe(self, request: Request, solution: Solution) -> None:
         if solution.root is None:
-            vars(self).pop("_root", None)
-            vars(self).pop("_cutoff", None)
+            self.__dict__.pop("_root", None)
+            self.__dict__.pop("_cutoff", None)
         else:
             self._root, self._cutoff = solution.root, request.cutoff
 

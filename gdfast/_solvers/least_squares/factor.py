@@ -16,7 +16,8 @@ import numpy as np
 from numpy.typing import NDArray
 
 from gdfast import _kernels
-from gdfast._solvers.least_squares.products import Probe, Products
+from gdfast._data import Block
+from gdfast._solvers.least_squares.products import Probe, Products, block_probe, block_products
 from gdfast._types import Array
 
 # Shares of a sum of squares. What is left after a subtraction has an error of about 1e-15 of it.
@@ -97,19 +98,22 @@ class Factor(NamedTuple):
         is_dependent = norms > 0
         is_dependent[self.pivots] = False
         dependent = np.flatnonzero(is_dependent)
-        vectors = vectors * (norms > 0)
-        if not (k := len(dependent)):
+        vectors = np.where(norms > 0, vectors, 0.0)
+        if not len(dependent):
             return vectors
         null = self.remainders(dependent)
         # Rounding gives every column a part, and for a tiny column that is a large coefficient.
         parts = np.abs(null) * norms
         null[parts < NEGLIGIBLE * parts.max(axis=1, keepdims=True)] = 0
-        order = np.concatenate((dependent, self.pivots))
-        triangle = np.linalg.qr(np.vstack((null, vectors))[:, order].T, mode="r")[:k]
-        moves = _kernels.active.substitute_back(
-            np.ascontiguousarray(triangle), np.arange(k), triangle[:, k:].T, k
-        )
-        return vectors - np.einsum("ki,ij->kj", moves, null)
+        return vectors - products_of_rows(regress(null.T, np.ascontiguousarray(vectors), 1), null.T)
+
+
+def regress(X: Array, targets: Array, n_threads: int) -> Array:
+    """For each target, a w that minimises |X w - target|."""
+    block, zeros = Block(X, targets, None, n_threads), np.zeros(X.shape[1] + len(targets))
+    products = block_products(block, zeros[: len(targets)])
+    factor = factorise(products, lambda some: block_probe(block, some, zeros, zeros), n_threads)
+    return factor.solve(factor.rows[:, X.shape[1] :].T)
 
 
 def factorise(

@@ -6,10 +6,8 @@ import numpy as np
 from numpy.typing import NDArray
 
 from gdfast import _kernels
-from gdfast._data import Block
 from gdfast._solvers.least_squares.conjugate import ConjugateGradients, inner, ratio
-from gdfast._solvers.least_squares.factor import DOUBT, Factor
-from gdfast._solvers.least_squares.summary import summarise
+from gdfast._solvers.least_squares.factor import DOUBT, Factor, regress
 from gdfast._types import Array
 
 MIN_GUESSED_RANK = 200  # below it, freeing one weight at a time is quicker
@@ -43,9 +41,7 @@ def _guess(R: Array, z: Array, n_threads: int) -> Array | None:
             return w
         w = np.zeros(len(w))
         if free.any():
-            block = Block(R.compress(free, axis=1), z[None], None, n_threads)
-            face = summarise(block, 0.0, np.zeros(1)).factor
-            w[free] = face.solve(face.rows[:, -1:].T)[0]
+            w[free] = regress(R.compress(free, axis=1), z[None], n_threads)[0]
     return None
 
 

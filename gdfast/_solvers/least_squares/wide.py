@@ -105,7 +105,8 @@ class RowSpace:
         normal = np.einsum("ri,i", rows, self.roots)
         normal[0] += np.copysign(np.linalg.norm(normal), normal[0])
         shadow = np.einsum("ri,r", rows, normal) * (2 / np.square(normal).sum())
-        return rows[1:] - np.outer(normal[1:], shadow)
+        root: Array = rows[1:] - np.outer(normal[1:], shadow)
+        return root
 
     @cached_property
     def frame(self) -> Frame:
