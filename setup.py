@@ -20,8 +20,7 @@ if platform.machine().lower() in ("x86_64", "amd64"):
     LEVELS["avx512"] = ["-DLANES=8", "-mavx512f", "-mfma", "-mprefer-vector-width=512"]
 
 FLAGS = [
-    "-O3",
-    "-g" if DEBUG else "-g0",
+    *(["-O1", "-g"] if DEBUG else ["-O3", "-g0"]),
     # These two let loops with comparisons vectorise, and change no result.
     "-fno-trapping-math",
     "-fno-math-errno",
@@ -30,6 +29,16 @@ FLAGS = [
     # Inlining turns a constant argument (a tile size, a loss) into a specialised loop.
     "-DCYTHON_INLINE=inline __attribute__((always_inline))",
 ]
+
+DIRECTIVES = {
+    "language_level": 3,
+    "boundscheck": DEBUG,
+    "initializedcheck": DEBUG,
+    "wraparound": False,
+    "cdivision": True,
+    "auto_pickle": False,
+    "show_performance_hints": not DEBUG,
+}
 
 
 def extension(name: str, flags: list[str]) -> Extension:
@@ -43,13 +52,18 @@ def extension(name: str, flags: list[str]) -> Extension:
 
 
 class BuildKernels(build_ext):
-    """Add OpenMP where the compiler has it, and rebuild when a switch changes."""
+    """Run Cython, add OpenMP where the compiler has it, and rebuild when a switch changes."""
 
     def finalize_options(self) -> None:
         super().finalize_options()
         self.parallel = self.parallel or True
 
     def build_extensions(self) -> None:
+        # Only now, so that making an sdist or reading the metadata does not wait for Cython.
+        folder = "build/debug" if DEBUG else "build/release"
+        translated = cythonize(self.extensions, build_dir=folder, compiler_directives=DIRECTIVES)
+        for module, translation in zip(self.extensions, translated, strict=True):
+            module.sources = translation.sources
         if OPENMP and self.has_openmp():
             for module in self.extensions:
                 module.extra_compile_args.append("-fopenmp")
@@ -88,17 +102,6 @@ setup(
     package_data={"gdfast": ["py.typed"]},
     include_package_data=False,
     cmdclass={"build_ext": BuildKernels},
-    ext_modules=cythonize(
-        [extension(level, flags) for level, flags in LEVELS.items()]
-        + [extension(name, ["-DLANES=2"]) for name in ("cpu", "order", "structure")],
-        build_dir="build/debug" if DEBUG else "build/release",
-        compiler_directives={
-            "language_level": 3,
-            "boundscheck": DEBUG,
-            "initializedcheck": DEBUG,
-            "wraparound": False,
-            "cdivision": True,
-            "auto_pickle": False,
-        },
-    ),
+    ext_modules=[extension(level, flags) for level, flags in LEVELS.items()]
+    + [extension(name, ["-DLANES=2"]) for name in ("cpu", "order", "structure")],
 )
