@@ -18,6 +18,7 @@ ctypedef struct Walker:
     const double* weights
     Loss loss
     Py_ssize_t n_columns
+    Py_ssize_t lead  # of the prefetch, in rows
     double* point
     double* unshrunk  # the point before L1 shrinks it by `l1 * rates`; without L1, the same
     double* rates
@@ -41,8 +42,8 @@ cdef Py_ssize_t visit_rows(
     cdef Loss loss = walker.loss
     cdef Row row
     for visit in range(count):
-        if visit + PREFETCH_DISTANCE < n_known:
-            look_ahead(walker, rows[visit + PREFETCH_DISTANCE])
+        if visit + walker.lead < n_known:
+            look_ahead(walker, rows[visit + walker.lead])
         i = rows[visit]
         y, weight = walker.y[i], 1 if walker.weights == NULL else walker.weights[i]
         if weight == 0:
@@ -179,6 +180,7 @@ cdef Walker open_walker(Table table, Loss loss, Py_ssize_t output) noexcept nogi
     memset(&walker, 0, sizeof(Walker))
     walker.X, walker.y, walker.weights = &table.X, &table.targets[output, 0], table.weights
     walker.loss, walker.n_columns = loss, table.X.n_columns
+    walker.lead = prefetch_lead(walker.X)
     return walker
 
 

@@ -22,7 +22,7 @@ cdef class DualEpoch(Workspace):
     cdef const Py_ssize_t[::1] outputs
     cdef const Py_ssize_t[::1] order
     cdef double l1, n_seen
-    cdef bint is_plain
+    cdef Py_ssize_t revisits
     cdef double* losses  # for each task
     cdef double* scratch
     cdef Py_ssize_t thread_size
@@ -32,7 +32,7 @@ cdef class DualEpoch(Workspace):
         cdef double* scratch = self.scratch + thread * self.thread_size
         cdef Py_ssize_t* rows = <Py_ssize_t*>scratch
         cdef Walker walker = self.open(output, scratch + padded(n_visits))
-        cdef Py_ssize_t start = 0, count, n_movers = 0, budget = n_visits
+        cdef Py_ssize_t start = 0, count, n_movers = 0, budget = self.revisits * n_visits
         cdef Tally tally
         tally.count, tally.total = 0, 0
 
@@ -42,12 +42,10 @@ cdef class DualEpoch(Workspace):
             if walker.l1:
                 shrink(&walker)
             n_movers += visit_rows(
-                &walker, &self.order[start], count, n_visits - start, rows + n_movers,
-                NULL if self.is_plain else &tally,
+                &walker, &self.order[start], count, n_visits - start, rows + n_movers, &tally
             )
             start += count
-            if not self.is_plain:
-                blend(self.vector(output, AVERAGE), &walker, fading(count / (self.n_seen + start)))
+            blend(self.vector(output, AVERAGE), &walker, fading(count / (self.n_seen + start)))
 
         # Under a hinge most rows rest at a bound. The few that move are worth more visits.
         while 0 < n_movers <= min(budget, n_visits // 2):
@@ -67,8 +65,7 @@ cdef class DualEpoch(Workspace):
             walker.anchor = self.vector(output, ANCHOR)
         else:
             walker.slopes = &self.slopes[output, 0]
-        if not self.is_plain:
-            walker.effort = self.vector(output, EFFORT)
+        walker.effort = self.vector(output, EFFORT)
         if self.basis is not None:
             walker.basis = &self.basis[0, 0]
         return walker
@@ -100,8 +97,8 @@ def dual_epoch(
     cdef DualEpoch epoch = DualEpoch()
     epoch.table, epoch.order, epoch.n_seen = table, order, n_seen
     epoch.state, epoch.slopes = state, slopes
-    epoch.loss, epoch.l1, epoch.is_plain = as_loss(rule.loss), rule.l1, rule.is_plain
-    epoch.outputs, epoch.basis = rule.outputs, rule.basis
+    epoch.loss, epoch.l1 = as_loss(rule.loss), rule.l1
+    epoch.outputs, epoch.basis, epoch.revisits = rule.outputs, rule.basis, rule.revisits
     cdef Py_ssize_t n_tasks = epoch.outputs.shape[0]
     n_threads = min(n_threads, n_tasks)
     epoch.thread_size = padded(order.shape[0]) + padded(table.X.n_columns) + staging_size(&table.X)

@@ -83,32 +83,40 @@ def conjugate_sums(Table table, loss, Py_ssize_t output, const double[::1] slope
 cdef class OutputSweep(ModelSweep):
     cdef Loss loss
     cdef const Py_ssize_t[::1] outputs
+    cdef const double[::1] factors
 
     cdef void visit(self, Block* block, double* sums, double* work) noexcept nogil:
         cdef Vectors z = self.predict(block, work)
         cdef double* values = work + z.count * z.stride
+        cdef double* scaled = values + z.stride
         cdef const double* y
         cdef const double* weights = self.table.weights
-        cdef Py_ssize_t k
+        cdef Py_ssize_t f, k, n_factors = self.factors.shape[0]
         if weights != NULL:
             weights += block.start
         for k in range(z.count):
             y = &self.table.targets[self.outputs[k], block.start]
-            apply_loss(self.loss, work + k * z.stride, y, values, block.n_rows)
-            sums[k] += weighted_total(values, weights, block.n_rows)
+            for f in range(n_factors):
+                clear(scaled, block.n_rows)
+                add_multiple(scaled, self.factors[f], work + k * z.stride, block.n_rows)
+                apply_loss(self.loss, scaled, y, values, block.n_rows)
+                sums[k * n_factors + f] += weighted_total(values, weights, block.n_rows)
 
 
 def output_losses(
-    Table table, loss, const double[:, ::1] theta, const Py_ssize_t[::1] outputs, int n_threads
+    Table table, loss, const double[:, ::1] theta, const Py_ssize_t[::1] outputs,
+    const double[::1] factors, int n_threads,
 ):
-    """The weighted sum of the loss for each row of `theta`, on the targets of its output."""
+    """The weighted sum of the loss for each row of `theta` times each of `factors`, on the
+    targets of that row's output.
+    """
     cdef Py_ssize_t count = theta.shape[0]
     cdef OutputSweep sweep = OutputSweep(table, count, n_threads)
-    cdef double[::1] sums = np.empty(count)
-    sweep.loss, sweep.outputs = as_loss(loss), outputs
-    sweep.allocate(count, (count + 1) * sweep.z_stride, count)
+    cdef double[:, ::1] sums = np.empty((count, factors.shape[0]))
+    sweep.loss, sweep.outputs, sweep.factors = as_loss(loss), outputs, factors
+    sweep.allocate(count * factors.shape[0], (count + 2) * sweep.z_stride, count)
     with nogil:
         sweep.set_model(&theta[0, 0])
         sweep.run()
-        copy(&sums[0], sweep.sums, count)
+        copy(&sums[0, 0], sweep.sums, count * factors.shape[0])
     return sums.base

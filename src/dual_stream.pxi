@@ -1,10 +1,8 @@
 # Dual steps on rows that are seen once, so that there is no old push to take back. After t rows,
 #
-#     rate_j = 1 / (curvature * sqrt(n * t) * mean_square_j / BOLDNESS + l2 * t)
+#     rate_j = 1 / (curvature * sqrt(n * t) * mean_square_j + l2 * t)
 #
 # and the model is an average of the points met. L1 shrinks by all that it has owed so far.
-
-cdef double BOLDNESS = 2
 
 # The vectors of one output's state, in the caller's units.
 cpdef enum StreamVector:
@@ -63,7 +61,7 @@ cdef class StreamUpdates(Workspace):
 
     cdef void set_rates(self, Walker* walker, Py_ssize_t n_done, double level) noexcept nogil:
         cdef double t = self.n_seen + n_done, weight = self.weight_seen + n_done * self.row_weight
-        cdef double stiffness = bend(self.loss, level) * weight * sqrt(self.n_varying / t) / BOLDNESS
+        cdef double stiffness = bend(self.loss, level) * weight * sqrt(self.n_varying / t)
         cdef double ridge = self.l2 * weight
         cdef const double* mean_squares = &self.mean_squares[0]
         cdef Py_ssize_t j

@@ -7,27 +7,31 @@ epoch's point. The tether makes up for whatever curvature the penalty lacks, and
 from __future__ import annotations
 
 import math
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from functools import cached_property, partial
 
 import numpy as np
+from numpy.typing import ArrayLike
 
 from gdfast import _kernels
 from gdfast._data import Block, passes
 from gdfast._driver import Solver
-from gdfast._losses import LOG
+from gdfast._losses import Kind
 from gdfast._problem import Problem, recentre
 from gdfast._solvers import dual_passes
 from gdfast._solvers.convergence import ROUNDING
-from gdfast._solvers.dual_axes import MAX_GRAM_FEATURES, Axes, Correlations, column_axes, ridge_of
-from gdfast._solvers.dual_tether import InterceptTether, Tether
+from gdfast._solvers.dual_axes import MAX_GRAM_FEATURES, Axes, Correlations, column_axes
 from gdfast._solvers.dual_track import N_VECTORS, Track
 from gdfast._solvers.stochastic import Sampling
 from gdfast._types import Array
 
 DEFAULT_TOL = 1e-2
 CAUTION = 0.25  # the share of `tol` that a test which proves nothing may use
+MAX_REVISITS = 8  # a run earns them by proving hard
 MAX_CARRIED_SLOPES = 2**18  # no more of them travel from block to block
+# Where the classes separate, a margin missed by a hair costs a hinge more than the whole penalty.
+# So points are also judged a little longer than they are.
+STRETCHES = 1 + np.append(0, 3.0 ** -np.arange(1, 8))
 
 
 class DualDescent(Solver):
@@ -39,7 +43,6 @@ class DualDescent(Solver):
 
     unit = "epoch"
     cap = 2000
-    is_plain = False
 
     def __init__(
         self,
@@ -51,10 +54,13 @@ class DualDescent(Solver):
     ) -> None:
         self.problem, self.sampling, self.start, self.epoch = problem, sampling, start, 0
         self.tol = DEFAULT_TOL if tol is None and count is None else tol
-        self.axes = self._axes()
+        self.axes = column_axes(problem)
+        is_hinge = problem.loss.kind == Kind.MARGIN and not problem.loss.smoothing
+        may_stretch = is_hinge and (problem.fit_intercept or not start[:, -1].any())
+        self.factors = STRETCHES if may_stretch else dual_passes.AS_IT_IS
         points = recentre(start, self.axes.shift)
         self.outputs = list(range(len(start)))  # those that are still moving
-        self.initial_costs = self._costs(points, self.outputs)
+        self.initial_costs = self._costs(points, self.outputs, dual_passes.AS_IT_IS)[:, 0].tolist()
         self.initial_cost = problem.checked(sum(self.initial_costs))
         self._restart(points, self.initial_costs)
 
@@ -78,16 +84,11 @@ class DualDescent(Solver):
     def cost(self) -> float:
         return sum(track.best_cost for track in self.tracks)
 
-    def _axes(self) -> Axes:
-        return column_axes(self.problem)
-
-    def _tether(self) -> Tether | InterceptTether:
-        return Tether(self.problem, self.axes)
-
     def _restart(self, points: Array, costs: Sequence[float]) -> None:
         data = self.problem.data
+        is_mixed = isinstance(data, Block) and self.sampling.order != "cyclic"
         self.tracks = [
-            Track(self.problem, self.axes, self._tether(), point, cost)
+            Track(self.problem, self.axes, point, cost, is_mixed)
             for point, cost in zip(points, costs, strict=True)
         ]
         has_room = isinstance(data, Block) or len(points) * data.n_rows <= MAX_CARRIED_SLOPES
@@ -107,7 +108,7 @@ class DualDescent(Solver):
             self.axes.frame,
             self.axes.basis,
             np.array(self.outputs, np.intp),
-            self.is_plain,
+            min(1 + self.epoch // MAX_REVISITS, MAX_REVISITS),
             order,
             self.sampling.seed,
             self.epoch,
@@ -126,35 +127,40 @@ class DualDescent(Solver):
             self.tracks[k].anchor(gradients[k])
 
     def _choose_centres(self) -> None:
-        each = 1 if self.is_plain else 2
-        points = [
-            p for k in self.outputs for p in self.tracks[k].candidates(self.vectors[k])[:each]
-        ]
-        costs = self._costs(points, [k for k in self.outputs for _ in range(each)])
+        tracks, each = self.tracks, 2
+        points = [p for k in self.outputs for p in tracks[k].candidates(self.vectors[k])]
+        costs = self._costs(points, np.repeat(self.outputs, each), self.factors)
         for place, k in enumerate(self.outputs):
-            best = min(range(place * each, (place + 1) * each), key=costs.__getitem__)
-            self.tracks[k].end(self.vectors[k], points[best], costs[best])
+            own = costs[place * each : (place + 1) * each]
+            which, stretch = divmod(int(own.argmin()), len(self.factors))
+            point, cost = points[place * each + which], float(own[which, stretch])
+            tracks[k].end(self.vectors[k], point, self.factors[stretch], cost)
 
-    def _costs(self, points: Sequence[Array] | Array, outputs: Sequence[int]) -> list[float]:
+    def _costs(self, points: Iterable[Array], outputs: ArrayLike, factors: Array) -> Array:
+        """The cost of each point, for its output, with a column for each factor on the point."""
         problem, axes = self.problem, self.axes
         theta = np.array([axes.to_model(point) for point in points])
-        which = np.array(outputs, np.intp)
-        sums = problem.data.sum(dual_passes.losses, problem.loss, axes.frame, theta, which)
-        costs = [
-            total / problem.data.total_weight + problem.penalty.value(model[None])
-            for total, model in zip(sums.tolist(), theta, strict=True)
-        ]
-        return [math.inf if math.isnan(cost) else cost for cost in costs]
+        which = np.asarray(outputs, np.intp)
+        sums = problem.data.sum(dual_passes.losses, problem.loss, axes.frame, theta, which, factors)
+        costs: Array = sums / problem.data.total_weight
+        w, (l2, l1) = theta[:, :-1], problem.penalty
+        if l2:
+            costs += l2 / 2 * np.einsum("kj,kj->k", w, w)[:, None] * factors**2
+        if l1:
+            costs += l1 * np.abs(w).sum(axis=1, keepdims=True) * factors
+        return np.fmin(costs, math.inf)  # NaN is never the least
 
     def _penalty(self, point: Array) -> float:
         return self.problem.penalty.value(self.axes.to_model(point)[None])
 
     def _retire(self, tol: float) -> None:
         """Stop the outputs that are done, and the run once they all are."""
+        # Without stored slopes the steps must be shorter, so a lull means less.
+        lull = CAUTION * tol * (1 if self.slopes is not None else CAUTION**2)
         self.outputs = [
             k
             for k in self.outputs
-            if not (self.tracks[k].has_settled(CAUTION * tol) or self._is_proven(k, tol))
+            if not (self.tracks[k].has_settled(lull) or self._is_proven(k, tol))
         ]
         if not self.outputs and self.axes.basis is None:
             self.outputs = [k for k in range(len(self.tracks)) if self._is_crawling(k, tol)]

@@ -17,6 +17,7 @@ from gdfast._types import Array
 
 CALL_WORK = 5e7  # multiplications between two looks at Ctrl-C
 WORK_PER_ROW = 50
+AS_IT_IS = np.ones(1)
 
 
 class Rule(NamedTuple):
@@ -27,7 +28,7 @@ class Rule(NamedTuple):
     frame: Frame
     basis: Array | None
     outputs: NDArray[np.intp]
-    is_plain: bool  # no average, effort or losses are kept
+    revisits: int  # the most epochs' worth of extra visits to the rows that move
     order: str
     seed: int
     epoch: int
@@ -58,22 +59,31 @@ def visit(rule: Rule, block: Block, state: State) -> State:
 
 
 def runs(
-    block: Block, rows: NDArray[np.intp], n_outputs: int, is_rotated: bool = False
+    block: Block, rows: NDArray[np.intp], n_visits: float, is_rotated: bool = False
 ) -> Iterator[NDArray[np.intp]]:
-    """`rows` in runs short enough for one kernel call each."""
+    """`rows` in runs short enough for one kernel call each. Each stands for `n_visits`."""
     row_length = block.n_entries / max(block.n_rows, 1)
     row_work = row_length * (block.n_features / 4 if is_rotated else 1) + WORK_PER_ROW
-    step = max(1, int(CALL_WORK / (n_outputs * row_work)))
+    step = max(1, int(CALL_WORK / (n_visits * row_work)))
     for first in range(0, len(rows), step):
         yield rows[first : first + step]
 
 
 def losses(
-    block: Block, loss: Loss, frame: Frame, theta: Array, outputs: NDArray[np.intp]
+    block: Block,
+    loss: Loss,
+    frame: Frame,
+    theta: Array,
+    outputs: NDArray[np.intp],
+    factors: Array = AS_IT_IS,
 ) -> Array:
-    """The weighted sum of the loss for each row of `theta`, on the targets of its output."""
+    """The weighted sum of the loss for each row of `theta`, on the targets of its output. There is
+    a column for each of `factors`, by which the row is multiplied.
+    """
     sums: Array = add_up(
-        _kernels.active.output_losses(piece.table(frame), loss, theta, outputs, piece.n_threads)
+        _kernels.active.output_losses(
+            piece.table(frame), loss, theta, outputs, factors, piece.n_threads
+        )
         for piece in block.pieces(len(theta))
     )
     return sums

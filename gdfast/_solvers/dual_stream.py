@@ -92,7 +92,9 @@ def _visit(rule: _Rule, block: Block, stream: Stream) -> Stream:
     if not n_seen:
         pivot = _row(block, 0 if block.weights is None else int(block.weights.argmax()))
         model, outputs = stream.model.copy(), np.arange(len(vectors))
-        levels = dual_passes.losses(block, rule.loss, RAW, model, outputs) / block.total_weight
+        levels = (
+            dual_passes.losses(block, rule.loss, RAW, model, outputs)[:, 0] / block.total_weight
+        )
 
     sums = kernels.column_sums(block.table(Frame(pivot)), n_threads)[1]
     weight = weight_seen + block.total_weight

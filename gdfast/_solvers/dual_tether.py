@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import math
+from typing import NamedTuple
 
 import numpy as np
 
@@ -11,10 +12,26 @@ from gdfast._problem import Problem
 from gdfast._solvers.dual_axes import Axes
 from gdfast._types import Array
 
-BOLDNESS = 2.0  # how much slacker than the balance of noise and progress a tether is kept
-MAX_CHANGE = 4.0  # in one epoch
+MAX_CHANGE = 4.0  # of a stiffness in one epoch
 INTERCEPT_SHARE = 0.25  # of the weights' effect on a row's prediction
-O = dict(pc=0.5, pw=0.5, up=2, eps=0.1, lo=1e-4, hi=100, b=2)
+# One parameter's move is a noisy sign, worth heeding only while the run is far from its end.
+SHARE_EPOCHS = 6
+SHARE_MEMORY = 0.8
+
+
+class Temper(NamedTuple):
+    """How a tether answers an epoch."""
+
+    boldness: float  # how much slacker than the balance it aims to be
+    least_change: float
+
+
+BOLD = Temper(2.0, 1 / MAX_CHANGE)
+EVEN = Temper(1.0, 1 / MAX_CHANGE)
+CHASTENED = Temper(2.0, 2.0)
+# Rows in a fixed order, or block by block, pull the same way for long. That looks like progress.
+WARY = Temper(2.0, 0.7)
+ALARMED = Temper(2.0, MAX_CHANGE)
 
 
 class Tether:
@@ -28,9 +45,9 @@ class Tether:
 
     def __init__(self, problem: Problem, axes: Axes) -> None:
         data = problem.data
-        self.loss, self.axes = problem.loss, axes
+        self.loss, self.axes, self.n_epochs = problem.loss, axes, 0
         n_varying = np.count_nonzero(axes.mean_square) + 1
-        self.size = data.total_weight * math.sqrt(n_varying / data.n_rows) / BOLDNESS
+        self.size = data.total_weight * math.sqrt(n_varying / data.n_rows) / BOLD.boldness
         self.units = np.append(np.where(axes.mean_square > 0, axes.mean_square, 1.0), 1.0)
         self.tension, self.shares = 1.0, np.ones(len(self.units))
 
@@ -42,35 +59,23 @@ class Tether:
         stiffness[-1] = max(stiffness[-1], 1 / max(INTERCEPT_SHARE * reach, 1 / base))
         return stiffness
 
-    def adapt(self, effort: Array, move: Array, rates: Array, has_gained: bool) -> None:
-        """Learn from an epoch's sum of squared pushes on each parameter, and its net move."""
+    def adapt(self, effort: Array, rates: Array, strain: Array, temper: Temper) -> None:
+        """Learn from an epoch's sum of squared pushes on each parameter, and from the
+        `strain`, stiffness * move**2, of its net move.
+        """
+        self.n_epochs += 1
         steps = effort * rates
-        net = np.divide(move**2, rates, out=np.zeros_like(rates), where=rates > 0)
-        all_steps, all_net = float(steps.sum()), float(net.sum())
+        all_steps, all_strain = float(steps.sum()), float(strain.sum())
         change = 1.0
-        if 0 < all_steps < math.inf and 0 < all_net < math.inf:
-            change = (all_steps / all_net / O["b"] ** 2) ** (O["pw"] / 2)
-            # A parameter that has had little part in either keeps its share.
-            little = O["eps"] / len(rates)
-            ratios = np.sqrt((steps / all_steps + little) / (net / all_net + little))
-            self.shares *= ratios.clip(1 / MAX_CHANGE, MAX_CHANGE)
-            self.shares.clip(O["lo"], O["hi"], out=self.shares)
-        change = min(max(change, 1 / MAX_CHANGE if has_gained else O["up"]), MAX_CHANGE)
+        if all_steps < math.inf and 0 < all_strain < math.inf:
+            change = math.sqrt(math.sqrt(all_steps / all_strain) / temper.boldness)  # half way
+            if all_steps:
+                self._share_out(steps / all_steps, strain / all_strain)
+        change = min(max(change, temper.least_change), MAX_CHANGE)
         self.tension = min(max(self.tension * change, 1e-12), 1e6)
 
-
-class InterceptTether:
-    """For a penalty that holds the weights well enough alone."""
-
-    def __init__(self, problem: Problem, reach: float) -> None:
-        """`reach` is the most that a unit push from a row moves its prediction."""
-        data = problem.data
-        base = problem.loss.max_curvature * data.total_weight / math.sqrt(data.n_rows)
-        self.fixed = np.zeros(data.n_features + 1)
-        self.fixed[-1] = 1 / max(INTERCEPT_SHARE * reach, 1 / base)
-
-    def stiffness(self, cost: float) -> Array:
-        return self.fixed
-
-    def adapt(self, effort: Array, move: Array, rates: Array, has_gained: bool) -> None:
-        """There is nothing to learn."""
+    def _share_out(self, steps: Array, strain: Array) -> None:
+        little = 0.1 / len(steps)  # a parameter with less part in both keeps its share
+        changes = ((steps + little) / (strain + little)).clip(MAX_CHANGE**-2, MAX_CHANGE**2)
+        heed = min(1, SHARE_EPOCHS / self.n_epochs) ** 2
+        self.shares = self.shares**SHARE_MEMORY * changes ** (heed / 2)

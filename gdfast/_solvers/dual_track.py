@@ -18,7 +18,7 @@ import numpy as np
 from gdfast import _kernels
 from gdfast._problem import Problem
 from gdfast._solvers.dual_axes import Axes
-from gdfast._solvers.dual_tether import InterceptTether, Tether
+from gdfast._solvers.dual_tether import ALARMED, BOLD, CHASTENED, EVEN, WARY, Temper, Tether
 from gdfast._types import Array
 
 POINT, UNSHRUNK, RATES, DRIFT, AVERAGE, EFFORT, ANCHOR, N_VECTORS = map(
@@ -26,21 +26,16 @@ POINT, UNSHRUNK, RATES, DRIFT, AVERAGE, EFFORT, ANCHOR, N_VECTORS = map(
 )
 
 MIN_EPOCHS = 4
-SETBACK = 1.5  # a cost this many times the best is not worth going on from
 
 
 class Track:
     def __init__(
-        self,
-        problem: Problem,
-        axes: Axes,
-        tether: Tether | InterceptTether,
-        start: Array,
-        cost: float,
+        self, problem: Problem, axes: Axes, start: Array, cost: float, is_mixed: bool
     ) -> None:
-        self.problem, self.axes, self.tether = problem, axes, tether
+        """`is_mixed` says that any row is as likely as any other to come next."""
+        self.problem, self.axes, self.tether = problem, axes, Tether(problem, axes)
         self.best = self.centre = self.point = start
-        self.best_cost = self.centre_cost = cost
+        self.best_cost, self.is_mixed = cost, is_mixed
         self.costs: list[float] = []
         # `held` is the part of the load that L1 holds back, and `pull` what the tether bears.
         self.load = self.held = self.pull = self.stiffness = np.zeros_like(start)
@@ -69,27 +64,39 @@ class Track:
             average[:-1][point[:-1] == 0] = 0
         return [point, average]
 
-    def end(self, vectors: Array, candidate: Array, cost: float) -> None:
-        """Read the kernel's state, and centre on the epoch's best point."""
+    def end(self, vectors: Array, candidate: Array, stretch: float, cost: float) -> None:
+        """Read the kernel's state, and centre on the epoch's best point.
+
+        `cost` is that of `stretch * candidate`.
+        """
         self.point = vectors[POINT].copy()
         if self.problem.penalty.l1:
             self.held = (vectors[UNSHRUNK] - self.point) * (self.stiffness + self.axes.ridge)
         self.pull = self.stiffness * (self.centre - self.point)
         self.load = self.pull - self.axes.ridge * self.point - self.held
-        move = candidate - self.centre
-        self.tether.adapt(vectors[EFFORT], move, vectors[RATES], cost <= self.centre_cost)
+        strain, temper = self.stiffness * (candidate - self.centre) ** 2, self._temper(cost)
+        self.tether.adapt(vectors[EFFORT], vectors[RATES], strain, temper)
         self.costs.append(cost)
         if cost < self.best_cost:
-            self.best, self.best_cost = candidate, cost
-        if cost <= SETBACK * self.best_cost:
-            self.centre, self.centre_cost = candidate, cost
-        else:
-            self.centre, self.centre_cost = self.best, self.best_cost
+            self.best, self.best_cost = stretch * candidate, cost
+        self.centre = candidate if temper is EVEN and cost < math.inf else self.best
+
+    def _temper(self, cost: float) -> Temper:
+        if not self.is_mixed:
+            return WARY if cost <= self.best_cost else ALARMED
+        # Where the classes separate, the cost is all penalty and jumps with each missed margin.
+        # It then says nothing of the rates, and the penalty keeps the steps stable by itself.
+        ridge_cost = np.einsum("j,j,j", self.axes.ridge, self.best, self.best) / 2
+        if ridge_cost > 0.5 * self.best_cost * self.problem.data.total_weight:
+            return EVEN
+        return BOLD if cost <= self.best_cost else CHASTENED
 
     def has_settled(self, tol: float) -> bool:
-        """Whether the whole second half of the run has stayed within `tol` of the best cost."""
-        half = self.costs[len(self.costs) // 2 - 1 :]
-        return len(self.costs) >= MIN_EPOCHS and max(half) <= self.best_cost * (1 + tol)
+        """Whether the run's second half has gained less than `tol`, and mostly lost less too."""
+        half, near = len(self.costs) // 2, self.best_cost * (1 + tol)
+        if len(self.costs) < MIN_EPOCHS or min(self.costs[:half]) > near:
+            return False
+        return sum(cost <= near for cost in self.costs[half:]) >= half / 2 + 1
 
     def slack(self) -> float:
         """The part of the duality gap that is due to the tether, in units of the sum of losses."""
