@@ -87,7 +87,7 @@ def test_passed_rates_give_the_results_of_memory(model, kind):
 
 def test_the_scheduler_changes_no_bit():
     X, y = LOGISTIC.data(400)
-    arguments = spread(X, 10), spread(y, 10), None, None, 0.1, 2
+    arguments = spread(X, 20), spread(y, 20), None, None, 0.1, 1
     for descend in (gdfast.logistic.gradient_descent, gdfast.logistic.stochastic_gradient_descent):
         on_cluster = descend(*arguments)
         with dask.config.set(scheduler="threads"):
