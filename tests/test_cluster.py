@@ -3,6 +3,7 @@
 import gc
 import logging
 import os
+import pickle
 import signal
 import time
 
@@ -14,6 +15,7 @@ import pandas as pd
 import pytest
 import scipy.sparse
 from distributed import Client, LocalCluster, get_task_stream, wait
+from sklearn.base import clone
 from support import (
     LINEAR,
     LOGISTIC,
@@ -83,6 +85,27 @@ def test_passed_rates_give_the_results_of_memory(model, kind):
     options |= {"alpha": lambda update: 0.1 / (1 + update), "epochs": 2, "order": "cyclic"}
     descend = model.fast.stochastic_gradient_descent
     assert_same_fit(descend(*lazy, **options), descend(X, y, **options))
+
+
+def test_default_fits_reach_the_minimum_and_gather_no_rows(client, monkeypatch):
+    X, y = LOGISTIC.raw_data(20_000)
+    lazy = spread(X, 5000), spread(np.where(y, "yes", "no"), 7000)
+    sizes, gather = [], client.gather
+
+    def measured(futures):
+        results = gather(futures)
+        sizes.append(len(pickle.dumps(results)))
+        return results
+
+    monkeypatch.setattr(client, "gather", measured)
+    for estimator, truth, labels in [
+        (gdfast.LogisticRegression(class_weight="balanced"), np.where(y, "yes", "no"), lazy[1]),
+        (gdfast.Ridge(), y, spread(y, 7000)),
+    ]:
+        expected = clone(estimator).fit(X, truth)
+        model = estimator.fit(lazy[0], labels)
+        assert model.loss_curve_[-1] == pytest.approx(expected.loss_curve_[-1], rel=1e-6)
+    assert 0 < max(sizes) < len(y)
 
 
 def test_the_scheduler_changes_no_bit():

@@ -164,3 +164,15 @@ def test_frames_keep_their_names_and_predict_lazily(label_type):
     table.loc[250, "y"] = None
     with pytest.raises(ValueError, match=r"y contains NaN .* at row 250"):
         model.fit(lazy[names], dd.from_pandas(table, 3)["y"])
+
+
+def test_scores_are_those_of_memory(split):
+    (X, y), weights = labelled(3), some_weights(N_ROWS)
+    Y = np.column_stack([X[:, 0] + X[:, 1] ** 2, np.zeros(N_ROWS)])
+    classifier, regressor = gdfast.LogisticRegression().fit(X, y), gdfast.Ridge().fit(X, Y)
+    y[::9] = "new"
+    for model, truth in ((classifier, y), (regressor, Y), (regressor, Y[:, ::-1])):
+        expected = model.score(X, truth, weights)
+        assert model.score(split(X), split(truth), split(weights)) == pytest.approx(expected, 1e-12)
+        frames = (dd.from_pandas(pd.DataFrame(array).squeeze(), 3) for array in (X, truth))
+        assert model.score(*frames) == pytest.approx(model.score(X, truth), 1e-12)

@@ -18,7 +18,6 @@ from dask.task_spec import DataNode, Task, TaskRef
 
 from gdfast import _kernels
 from gdfast._data import Data
-from gdfast._data.checked import Checked
 from gdfast._data.partitioned import PartitionedData
 from gdfast._data.schedulers import (
     Cluster,
@@ -29,7 +28,7 @@ from gdfast._data.schedulers import (
     new_keys,
     succeeded,
 )
-from gdfast._inputs import sparse
+from gdfast._inputs import chunk_tasks
 from gdfast._inputs.sources import Reader, Source, check_shape, is_dask, rows_of, sliceable
 
 
@@ -91,7 +90,7 @@ class DaskSource(Source):
         spans = list(self.chunks["X"].spans())
         keys = new_keys("read", len(spans))
         cutters = [self._cutter(name) for name in ("y", "sample_weight")]
-        read = partial(_read, reader, isinstance(self.scheduler, Cluster))
+        read = partial(chunk_tasks.read, reader, isinstance(self.scheduler, Cluster))
         for key, (chunk, rows) in zip(keys, spans, strict=True):
             others = (cut(rows) for cut in cutters)
             self.scheduler.graph[key] = Task(key, attempt, read, rows, TaskRef(chunk), *others)
@@ -105,7 +104,7 @@ class DaskSource(Source):
 
     def _measure(self) -> None:
         keys = self._keys()
-        lengths = dict(zip(keys, self.scheduler.keep(keys, _length), strict=True))
+        lengths = dict(zip(keys, self.scheduler.keep(keys, chunk_tasks.count_rows), strict=True))
         for chunks in self.chunks.values():
             chunks.lengths[:] = [lengths[key] for key in chunks.keys]
         self.is_measured = True
@@ -126,8 +125,10 @@ class DaskSource(Source):
                     break
                 if start < stop:
                     own = slice(max(rows.start - start, 0), rows.stop - start)
-                    pieces.append(Task(None, _cut, name, TaskRef(keys[index]), stop - start, own))
-            return Task(None, _join_rows, *pieces)
+                    pieces.append(
+                        Task(None, chunk_tasks.cut, name, TaskRef(keys[index]), stop - start, own)
+                    )
+            return Task(None, chunk_tasks.join_rows, *pieces)
 
         return cut
 
@@ -154,7 +155,9 @@ def map_rows(X: Any, function: Callable[[Any, int], Any]) -> Any:
     name = new_keys("rows", 1)[0][0]
     for index, (source, start) in enumerate(zip(sources, chunks["X"].starts, strict=False)):
         key = (name, index, 0)[: 1 + sample.ndim]
-        graph[key] = Task(key, _apply, function, TaskRef(source), index, start, sample[:0])
+        graph[key] = Task(
+            key, chunk_tasks.apply, function, TaskRef(source), index, start, sample[:0]
+        )
     layers = HighLevelGraph.from_collections(name, graph)
     return da.Array(layers, name, (tuple(lengths), *zip(sample.shape[1:])), meta=sample[:0])
 
@@ -189,63 +192,5 @@ def _whole_rows(keys: list[Key], graph: Graph) -> Key:
     if len(keys) == 1:
         return keys[0]
     (key,) = new_keys("join", 1)
-    graph[key] = Task(key, _join_columns, *map(TaskRef, keys))
+    graph[key] = Task(key, chunk_tasks.join_columns, *map(TaskRef, keys))
     return key
-
-
-def _join_columns(*chunks: Any) -> Any:
-    chunks = tuple(map(_with_scipy, chunks))
-    if any(map(sparse.is_sparse, chunks)):
-        from scipy.sparse import hstack
-
-        checked = (sparse.as_csr(c, "X") if sparse.is_sparse(c) else c for c in chunks)
-        return hstack(list(checked), "csr")
-    return _join(chunks, axis=1)
-
-
-def _join_rows(*pieces: Any) -> Any:
-    if len(pieces) == 1:
-        return pieces[0]
-    if hasattr(pieces[0], "iloc"):
-        from pandas import concat
-
-        return concat(pieces)
-    return _join(pieces, axis=0)
-
-
-def _join(arrays: tuple[Any, ...], axis: int) -> Any:
-    is_masked = any(map(np.ma.is_masked, arrays))
-    return (np.ma.concatenate if is_masked else np.concatenate)(arrays, axis)
-
-
-def _with_scipy(chunk: Any) -> Any:
-    """A chunk of the `sparse` package as SciPy's kind. Others stay as they are."""
-    return chunk.to_scipy_sparse() if hasattr(type(chunk), "to_scipy_sparse") else chunk
-
-
-def _length(chunk: Any) -> int:
-    return int(np.shape(chunk)[0])
-
-
-def _cut(name: str, chunk: Any, length: int, rows: slice) -> Any:
-    if _length(chunk) != length:
-        raise ValueError(f"a chunk of {name} has {_length(chunk)} rows, but Dask expects {length}")
-    if rows.start == 0 and rows.stop >= length:
-        return chunk
-    return rows_of(chunk.toarray() if sparse.is_sparse(chunk) else chunk, rows)
-
-
-def _read(reader: Reader, is_kept: bool, rows: slice, X: Any, y: Any, weights: Any) -> Checked:
-    X = _cut("X", X, rows.stop - rows.start, slice(0, rows.stop))
-    return Checked(reader(_with_scipy(X), y, weights, rows.start), X if is_kept else None)
-
-
-def _apply(function: Callable[[Any, int], Any], X: Any, index: int, start: Any, empty: Any) -> Any:
-    if not _length(X):
-        return empty
-    if not math.isnan(start):
-        return function(_with_scipy(X), start)
-    try:
-        return function(_with_scipy(X), 0)
-    except ValueError as error:  # the rows before this chunk have not been counted
-        raise ValueError(f"{error} (in chunk {index})") from None

@@ -7,16 +7,16 @@ from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
-from sklearn.utils.multiclass import check_classification_targets
-from sklearn.utils.validation import check_array, column_or_1d, validate_data
+from sklearn.utils.validation import check_array, validate_data
 
-from gdfast._data import Block, Data
+from gdfast._data import Data
 from gdfast._inputs import arrays, read, settings
-from gdfast._inputs.data import NO_TARGETS, is_split, open_source, read_block, usable
+from gdfast._inputs.data import NO_TARGETS, is_split, open_source, usable
 from gdfast._inputs.data import map_rows as map_blocks
-from gdfast._inputs.sources import computed
 from gdfast._losses import SQUARED
 from gdfast._types import Array, DataLike
+from gdfast.estimators import _labels
+from gdfast.estimators._labels import class_indices as class_indices
 
 
 def read_regression(
@@ -61,9 +61,11 @@ def read_classification(
     if type(X) is not np.ndarray and is_split(X):
         data, classes = read_split(estimator, X, y, sample_weight, reset, True, classes)
     else:
-        labels = _labels(y)
-        classes = _classes(labels) if classes is None else classes
-        data = read_regression(estimator, X, _encode(labels, classes), sample_weight, reset=reset)
+        labels = _labels.as_labels(y)
+        classes = _labels.distinct(labels) if classes is None else classes
+        data = read_regression(
+            estimator, X, _labels.encode(labels, classes), sample_weight, reset=reset
+        )
     assert classes is not None
     if len(classes) < 2:
         raise ValueError(f"y must hold at least 2 classes, but it has only one class: {classes[0]}")
@@ -85,8 +87,8 @@ def read_split(
     weights = sample_weight if uniform is None else None
     source = open_source(X, y, weights, settings.threads(estimator.n_threads))
     if has_labels and classes is None:
-        classes = _classes(np.concatenate(source.map_targets(_block_classes)))
-    return usable(source.read(partial(_read_rows, classes, uniform))), classes
+        classes = _labels.distinct(np.concatenate(source.map_targets(_labels.block_classes)))
+    return usable(source.read(partial(_labels.read_rows, classes, uniform))), classes
 
 
 def map_rows(estimator: Any, X: DataLike, function: Callable[..., Any], *args: Any) -> Any:
@@ -100,7 +102,7 @@ def map_rows(estimator: Any, X: DataLike, function: Callable[..., Any], *args: A
 
 def class_totals(data: Data, n_classes: int) -> Array:
     """The total weight of each class."""
-    return data.sum(_class_totals, n_classes)
+    return data.sum(_labels.block_totals, n_classes)
 
 
 def class_factors(class_weight: Any, data: Data, classes: NDArray[Any]) -> Array | None:
@@ -124,7 +126,7 @@ def weigh_classes(data: Data, factors: Array | None) -> Data:
     """The data with each row's weight multiplied by the factor of its class."""
     if factors is None:
         return data
-    data = data.transform(_weigh_classes, factors)
+    data = data.transform(_labels.weighed, factors)
     if not data.total_weight:
         raise ValueError("class_weight leaves every row with a weight of zero")
     return data
@@ -145,90 +147,3 @@ def _check_split_features(estimator: Any, X: DataLike, reset: bool) -> None:
     elif getattr(X, "ndim", None) != 2:
         raise ValueError(f"X must be a 2D array or frame, of shape (rows, features), got {X!r:.99}")
     validate_data(estimator, X, reset=reset, skip_check_array=True)
-
-
-def _block_classes(y: DataLike, first_row: int) -> NDArray[Any]:
-    return _classes(_labels(y, first_row), first_row)
-
-
-def _read_rows(
-    classes: NDArray[Any] | None,
-    uniform_weight: float | None,
-    X: DataLike,
-    y: DataLike,
-    weights: DataLike,
-    first_row: int,
-) -> Block:
-    if classes is not None:
-        y = _encode(_labels(y, first_row), classes, first_row)
-    if uniform_weight is not None:
-        weights = np.full(X.shape[0], uniform_weight)
-    return read_block(X, y, weights, SQUARED, None, first_row)
-
-
-def _labels(y: DataLike, first_row: int = 0) -> NDArray[Any]:
-    if np.ma.is_masked(y):
-        arrays.require_finite(np.where(y.mask, np.nan, 0), "y", first_row)
-    is_plain = type(y) is np.ndarray and y.ndim == 1 and y.dtype.kind in "biufUO"
-    labels: NDArray[Any] = y if is_plain else column_or_1d(computed(y), warn=True)
-    if labels.dtype == object:
-        # A gap is None, NaN or pandas's NA, which is equal to nothing.
-        gaps = {label for label in set(labels) if label is None or (label == label) is not True}
-        gaps = {label for label in gaps if not isinstance(label, np.generic) or label != label}
-        if gaps:
-            marks = np.array([np.nan if label in gaps else 0 for label in labels])
-            arrays.require_finite(marks, "y", first_row)
-    return labels
-
-
-def _classes(labels: NDArray[Any], first_row: int = 0) -> NDArray[Any]:
-    kind = labels.dtype.kind
-    if kind == "O":
-        check_classification_targets(labels[:1])
-        try:
-            return np.array(sorted(set(labels)), object)  # far quicker than sorting every row
-        except TypeError as error:
-            raise TypeError(f"y mixes labels that cannot be compared: {error}") from None
-    if kind not in "biuf" or not len(labels):
-        return np.unique(labels)
-    classes = np.array([labels.min(), labels.max()])
-    if sum(np.count_nonzero(labels == label) for label in classes) != len(labels):
-        classes = np.unique(labels)
-    if kind == "f" and not (np.isfinite(classes).all() and (classes == classes.round()).all()):
-        arrays.require_finite(labels, "y", first_row)
-        check_classification_targets(classes)
-    return classes
-
-
-def _encode(labels: NDArray[Any], classes: NDArray[Any], first_row: int = 0) -> Array:
-    """The index of each label in `classes`."""
-    if len(classes) == 2:
-        indices: NDArray[Any] = labels == classes[1]
-        known = indices | (labels == classes[0])
-    else:
-        indices = np.searchsorted(classes[:-1], labels)
-        known = classes[indices] == labels
-    if not known.all():
-        row = int(known.argmin())
-        raise ValueError(
-            f"y has the label {labels[row]!r} at row {first_row + row}, which is not in "
-            f"classes {classes.tolist()}"
-        )
-    return indices.astype(np.float64)
-
-
-def class_indices(block: Block) -> NDArray[np.intp]:
-    assert block.targets is not None
-    indices: NDArray[np.intp] = block.targets[0].astype(np.intp)
-    return indices
-
-
-def _class_totals(block: Block, n_classes: int) -> Array:
-    return np.bincount(class_indices(block), block.weights, n_classes).astype(np.float64)
-
-
-def _weigh_classes(block: Block, factors: Array) -> Block:
-    weights = factors[class_indices(block)]
-    if block.weights is not None:
-        weights *= block.weights
-    return Block(block.X, block.targets, weights, block.n_threads, False, block.first_row)

@@ -10,7 +10,8 @@ from gdfast._data import Block, passes
 from gdfast._data.moments import target_moments
 from gdfast._inputs.data import check_finite, is_split
 from gdfast._types import Array, DataLike
-from gdfast.estimators._input import class_indices, read_split
+from gdfast.estimators._input import read_split
+from gdfast.estimators._labels import class_indices
 
 
 class RegressorScore(RegressorMixin):  # type: ignore[misc]
