@@ -29,16 +29,16 @@ cdef class SampleUpdates(Workspace):
         cdef Py_ssize_t index, n = epoch.X.n_columns
         cdef Extras extras
         cdef double* v = self.scratch + thread * self.thread_size
-        epoch.slopes = v + padded(min(n, MAX_MOVED) + 1)
-        epoch.staging = epoch.slopes + padded(epoch.batch_size)
+        epoch.steps = v + padded(min(n, MAX_MOVED) + 1)
+        epoch.staging = epoch.steps + padded(epoch.batch_size)
         epoch.y = &self.table.targets[output, 0]
         if self.paces is not None:
             epoch.pace = self.paces[output]
         if self.class_weights is not None:
-            epoch.class_weights[0] *= self.class_weights[output, 0]
-            epoch.class_weights[1] *= self.class_weights[output, 1]
+            epoch.other_weight *= self.class_weights[output, 0]
+            epoch.positive_weight *= self.class_weights[output, 1]
         if self.lag is not None:
-            extras = self.open_extras(output, epoch.staging + 3 * epoch.staging_size)
+            extras = self.open_extras(output, epoch.staging + epoch.staging_size)
             epoch.extras = &extras
         if epoch.pace == 0:
             return
@@ -130,7 +130,7 @@ def sample_updates(
     cdef Epoch* epoch = &updates.shared
     cdef bint is_clamped = rule.is_clamped
     epoch.X, epoch.weights, epoch.loss = table.X, table.weights, as_loss(rule.loss)
-    epoch.class_weights[0] = epoch.class_weights[1] = rule.weight_factor
+    epoch.other_weight = epoch.positive_weight = rule.weight_factor
     epoch.n_visits, epoch.batch_size = orders.shape[1], batch_size
     epoch.rates, epoch.pace = &rates[0], 1
     epoch.rates_step = rates.strides[0] // 8 if rates.shape[0] > 1 else 0
@@ -147,17 +147,21 @@ def sample_updates(
     updates.aggression, updates.meets_penalty = rule.aggression, rule.meets_penalty
     updates.has_ledger = updates.paid is not None and needs_ledger(&table.X, batch_size)
     epoch.follows_norms = updates.meets_penalty and batch_size == 1 and not updates.has_ledger
-    epoch.defers = (
-        batch_size == 1 and updates.lag is None and table.X.indptr == NULL
-        and table.offset == NULL and (table.X.scale == NULL or epoch.ridge == 0)
-    )
+    if table.X.indptr == NULL and table.offset == NULL:
+        epoch.pools = batch_size >= MIN_POOLED and updates.aggression == NOT_AGGRESSIVE
+        epoch.defers = batch_size == 1 and updates.lag is None
+        epoch.defers &= table.X.scale == NULL or epoch.ridge == 0
 
     cdef Py_ssize_t n_outputs = updates.theta.shape[0], n = table.X.n_columns
+    epoch.n_threads = n_threads if n_outputs == 1 else 1
     n_threads = min(n_threads, n_outputs)
     if n_outputs * orders.shape[0] * table.X.n_entries < MIN_CHUNK_WORK:
         n_threads = 1
     updates.thread_size = padded(min(n, MAX_MOVED) + 1) + padded(batch_size)
-    updates.thread_size += 3 * epoch.staging_size
+    if epoch.pools:
+        updates.thread_size += pool_size(epoch)
+    else:
+        updates.thread_size += epoch.staging_size * (GROUP if epoch.defers else 1)
     if updates.has_ledger:
         updates.thread_size += padded(n) + padded(3 * (updates.n_updates + 1))
     updates.scratch = updates.zeros(n_threads * updates.thread_size)

@@ -54,3 +54,17 @@ cdef Norms measure(const double* v, Py_ssize_t n, double scale, const double* un
         norms.absolutes += total(sizes, count)
         start += count
     return norms
+
+
+cdef inline void follow_norms(
+    Norms* norms, Norms* met, double shrink, double step, Row row, double product
+) noexcept nogil:
+    """Add the norms to those met, then follow w = shrink * w + step * row. `product` is w . row.
+
+    The absolutes have no such formula: with an L1 penalty they are measured afterwards.
+    """
+    met.squares += norms.squares
+    met.absolutes += norms.absolutes
+    norms.squares *= shrink * shrink
+    norms.squares += step * (2 * shrink * product + step * row_norm(row))
+    norms.absolutes *= shrink

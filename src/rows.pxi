@@ -42,12 +42,12 @@ cdef inline Row fetch(const Matrix* X, Py_ssize_t i, double* staging) noexcept n
         stage(X, row, stride, staging)
         row.values = staging
     elif X.single:
-        widen_row(<const float*>row.values, row.count, staging)
+        copy_row(<const float*>row.values, row.count, staging)
         row.values = staging
     return row
 
 
-cdef inline void widen_row(const float* x, Py_ssize_t count, double* staging) noexcept nogil:
+cdef inline void copy_row(const real* x, Py_ssize_t count, double* staging) noexcept nogil:
     """Stores in the same pieces as they will be loaded, or each load would stall."""
     cdef Py_ssize_t k = 0
     while k + LANES <= count:

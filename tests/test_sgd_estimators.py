@@ -18,7 +18,7 @@ from sklearn.model_selection import GridSearchCV
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import StandardScaler
 from sklearn.utils.estimator_checks import parametrize_with_checks
-from support import DATA
+from support import load_dataset, needs_data
 
 from gdfast import ConvergenceWarning, DivergenceError, SGDClassifier, SGDRegressor, reference
 
@@ -118,11 +118,9 @@ class TestAutomaticRate:
         assert np.square(model.predict(in_raw_units(X)) - y).mean() < 1.05
         assert len(model.loss_curve_) == 100
 
+    @needs_data
     def test_flights_day_by_day(self):
-        if not DATA.exists():
-            pytest.skip("needs the shared data")
-        flights = np.load(DATA / "flights.npz")
-        X, y = flights["X"], flights["y"]
+        X, y = load_dataset("flights")
         model = stream(SGDRegressor(random_state=0), X, y, 365)
         assert np.sqrt(np.square(model.predict(X) - y).mean()) <= 16.0
 
