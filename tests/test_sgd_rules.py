@@ -14,6 +14,7 @@ from sklearn import linear_model
 from sklearn.exceptions import ConvergenceWarning
 
 import gdfast
+from gdfast._solvers import epochs
 
 REGRESSION = ["squared_error", "huber", "epsilon_insensitive", "squared_epsilon_insensitive"]
 CLASSIFICATION = ["hinge", "log_loss", "modified_huber", "squared_hinge", "perceptron", *REGRESSION]
@@ -207,11 +208,11 @@ def test_dense_and_sparse_rows_both_take_the_dense_steps(
     assert_same(ours.fit(sparse.csr_array(X), y), theirs)
 
 
-@pytest.mark.parametrize("batch_size", [1, 3])
+@pytest.mark.parametrize("batch_size", [1, 3, 13])
 @pytest.mark.parametrize("average", [False, True])
 @pytest.mark.parametrize(("alpha", "l1_ratio"), [(0.001, 1), (0.003, 0.3), (0.3, 0.002), (9, 1e-4)])
 def test_l1_on_very_sparse_rows_gives_the_dense_result(alpha, l1_ratio, average, batch_size):
-    X, y = make_data("SGDRegressor", m=300, n=900, density=0.005)
+    X, y = make_data("SGDRegressor", m=300, n=3000, density=0.0015)
     model, _ = pair(
         "SGDRegressor",
         penalty="elasticnet",
@@ -237,3 +238,19 @@ def test_the_limit_warns_only_when_a_test_was_asked_for():
         gdfast.SGDRegressor(learning_rate="constant", max_iter=2).fit(X, y)
     with warnings.catch_warnings(action="error"):
         assert gdfast.SGDRegressor(eta0=0.1, max_iter=60, tol=None).fit(X, y).n_iter_ == 60
+
+
+@pytest.mark.parametrize("loss", ["hinge", "log_loss", "huber"])
+def test_pooled_dense_batches_equal_sparse_ones_taken_row_by_row(loss):
+    X, y = make_data("SGDClassifier", 3, density=0.6)
+    settings = {"penalty": "elasticnet", "average": True, "class_weight": {0: 3.0}, "tol": 1e-3}
+    settings |= {"loss": loss, "eta0": 0.5, "batch_size": 40, "random_state": 0}
+    models = [gdfast.SGDClassifier(**settings).fit(rows, y) for rows in (X, sparse.csr_array(X))]
+    assert_same(*models)
+
+
+def test_extras_carry_over_from_one_kernel_call_to_the_next(monkeypatch):
+    monkeypatch.setattr(epochs, "CALL_WORK", 2000)
+    X, y = make_data("SGDClassifier", 3)
+    settings = {"penalty": "elasticnet", "average": 100, "learning_rate": "invscaling"}
+    fit_both("SGDClassifier", X, y, tol=1e-3, max_iter=500, eta0=0.3, **settings)
