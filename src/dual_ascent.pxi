@@ -64,7 +64,7 @@ cdef class Ascent(Workspace):
                     self.update(i, 1)
 
     cdef inline void update(self, Py_ssize_t first, Py_ssize_t count) noexcept nogil:
-        """Two rows step from the same point, so their exponentials overlap. More could overshoot."""
+        """Two rows step from one point, so their exponentials overlap. More could overshoot."""
         cdef double* w = &self.theta[0]
         cdef double* b = w + self.table.X.n_columns
         cdef double* slopes = &self.slopes[first]

@@ -20,15 +20,16 @@ from gdfast._losses import Kind
 from gdfast._problem import Problem, recentre
 from gdfast._solvers import dual_passes
 from gdfast._solvers.convergence import ROUNDING
-from gdfast._solvers.dual_axes import MAX_GRAM_FEATURES, Axes, Correlations, column_axes
+from gdfast._solvers.dual_axes import MAX_GRAM_FEATURES, Correlations, column_axes
 from gdfast._solvers.dual_track import N_VECTORS, Track
 from gdfast._solvers.stochastic import Sampling
 from gdfast._types import Array
 
 DEFAULT_TOL = 1e-2
 CAUTION = 0.25  # the share of `tol` that a test which proves nothing may use
+PROOF_SHARE = 0.8  # the intercept's part in the duality gap is an estimate
 MAX_REVISITS = 8  # a run earns them by proving hard
-MAX_CARRIED_SLOPES = 2**18  # no more of them travel from block to block
+MAX_CARRIED_SLOPES = 2**18  # that travel from block to block
 # Where the classes separate, a margin missed by a hair costs a hinge more than the whole penalty.
 # So points are also judged a little longer than they are.
 STRETCHES = 1 + np.append(0, 3.0 ** -np.arange(1, 8))
@@ -67,10 +68,10 @@ class DualDescent(Solver):
     def advance(self, limit: int) -> Array:
         data, outputs = self.problem.data, self.outputs
         resting = sum(t.best_cost for k, t in enumerate(self.tracks) if k not in outputs)
-        with np.errstate(over="ignore", invalid="ignore"):  # such a point is never the best
+        with np.errstate(all="ignore"):  # what is not finite is never the best, and proves nothing
             loss_sum = self._run_epoch()
             self._choose_centres()
-            penalty = sum(self._penalty(self.tracks[k].point) for k in outputs)
+            penalty = sum(self.tracks[k].penalty(self.tracks[k].point) for k in outputs)
             if self.tol is not None:
                 self._retire(self.tol)
         return np.array((loss_sum / data.total_weight + penalty + resting,))
@@ -91,7 +92,9 @@ class DualDescent(Solver):
             Track(self.problem, self.axes, point, cost, is_mixed)
             for point, cost in zip(points, costs, strict=True)
         ]
-        has_room = isinstance(data, Block) or len(points) * data.n_rows <= MAX_CARRIED_SLOPES
+        # Slopes taken afresh each epoch serve as well, but only if rows far outnumber columns.
+        room = MAX_CARRIED_SLOPES * (1 if data.n_rows > 1000 * data.n_features else 64)
+        has_room = isinstance(data, Block) or len(points) * data.n_rows <= room
         self.slopes = np.zeros((len(points), data.n_rows)) if has_room else None
         self.vectors = np.zeros((len(points), N_VECTORS, data.n_features + 1))
 
@@ -101,6 +104,8 @@ class DualDescent(Solver):
         if self.slopes is None:
             self._anchor()
         for k in self.outputs:
+            if self.slopes is not None:
+                self.tracks[k].shed_rounding(self.slopes[k])
             self.tracks[k].begin(self.vectors[k])
         rule = dual_passes.Rule(
             problem.loss,
@@ -150,9 +155,6 @@ class DualDescent(Solver):
             costs += l1 * np.abs(w).sum(axis=1, keepdims=True) * factors
         return np.fmin(costs, math.inf)  # NaN is never the least
 
-    def _penalty(self, point: Array) -> float:
-        return self.problem.penalty.value(self.axes.to_model(point)[None])
-
     def _retire(self, tol: float) -> None:
         """Stop the outputs that are done, and the run once they all are."""
         # Without stored slopes the steps must be shorter, so a lull means less.
@@ -177,7 +179,7 @@ class DualDescent(Solver):
         if self.slopes is None or not track.slack() <= tol * track.best_cost * data.total_weight:
             return False
         sums = data.sum(dual_passes.conjugates, self.problem.loss, output, self.slopes[output])
-        return track.best_cost <= track.lower_bound(*sums) * (1 + tol)
+        return track.best_cost <= track.lower_bound(*sums) * (1 + PROOF_SHARE * tol)
 
     def _is_crawling(self, output: int, tol: float) -> bool:
         problem, track = self.problem, self.tracks[output]

@@ -5,6 +5,7 @@ from __future__ import annotations
 from typing import NamedTuple
 
 import numpy as np
+from numpy.typing import NDArray
 
 from gdfast._data import Frame, passes
 from gdfast._problem import Problem
@@ -65,7 +66,7 @@ class Correlations:
         self.mean = gram[-1, :-1] * problem.fit_intercept
         self.covariance = gram[:-1, :-1] - np.outer(self.mean, self.mean)
 
-    def hidden_gain(self, gradient: Array, curvature: float, free: Array) -> float:
+    def hidden_gain(self, gradient: Array, curvature: float, free: NDArray[np.intp]) -> float:
         """What a Newton step in the weights numbered `free` would take off the cost."""
         matrix, scale = self._balanced(curvature, free)
         slope = (gradient[:-1] - self.mean * gradient[-1])[free] * scale
@@ -85,7 +86,7 @@ class Correlations:
         w = models[:, :-1]
         return axes, np.c_[(w / scale) @ vectors * roots @ turn, models[:, -1] + w @ self.mean]
 
-    def _balanced(self, curvature: float, columns: Array) -> tuple[Array, Array]:
+    def _balanced(self, curvature: float, columns: NDArray[np.intp]) -> tuple[Array, Array]:
         """The Hessian over `curvature` with a unit diagonal, and the scale that gives it one."""
         matrix = self.covariance[np.ix_(columns, columns)]
         diagonal = matrix.diagonal() + self.problem.penalty.l2 / curvature

@@ -72,7 +72,7 @@ class Tether:
             if all_steps:
                 self._share_out(steps / all_steps, strain / all_strain)
         change = min(max(change, temper.least_change), MAX_CHANGE)
-        self.tension = min(max(self.tension * change, 1e-12), 1e6)
+        self.tension = min(max(self.tension * change, 1e-30), 1e6)
 
     def _share_out(self, steps: Array, strain: Array) -> None:
         little = 0.1 / len(steps)  # a parameter with less part in both keeps its share

@@ -16,6 +16,7 @@ import math
 import numpy as np
 
 from gdfast import _kernels
+from gdfast._losses import SQUARED
 from gdfast._problem import Problem
 from gdfast._solvers.dual_axes import Axes
 from gdfast._solvers.dual_tether import ALARMED, BOLD, CHASTENED, EVEN, WARY, Temper, Tether
@@ -26,6 +27,8 @@ POINT, UNSHRUNK, RATES, DRIFT, AVERAGE, EFFORT, ANCHOR, N_VECTORS = map(
 )
 
 MIN_EPOCHS = 4
+MIN_SEPARATED_EPOCHS = 64
+MAX_SLACKENING = 1e-10
 
 
 class Track:
@@ -37,12 +40,20 @@ class Track:
         self.best = self.centre = self.point = start
         self.best_cost, self.is_mixed = cost, is_mixed
         self.costs: list[float] = []
+        self.top_tension = self.tether.tension
         # `held` is the part of the load that L1 holds back, and `pull` what the tether bears.
         self.load = self.held = self.pull = self.stiffness = np.zeros_like(start)
 
     def anchor(self, gradient: Array) -> None:
         """For rows that keep no slopes: go on as if all had pushed from the centre."""
         self.load, self.point = self.axes.pull_back(gradient), self.centre
+
+    def shed_rounding(self, slopes: Array) -> None:
+        """Start from no pushes once the load's rounding, from a far stiffer tether, could tell."""
+        self.top_tension = max(self.top_tension, self.tether.tension)
+        if self.tether.tension < MAX_SLACKENING * self.top_tension:
+            slopes[:], self.top_tension = 0, self.tether.tension
+            self.load = self.held = np.zeros_like(self.load)
 
     def begin(self, vectors: Array) -> None:
         """Write the kernel's state for the next epoch."""
@@ -81,37 +92,49 @@ class Track:
             self.best, self.best_cost = stretch * candidate, cost
         self.centre = candidate if temper is EVEN and cost < math.inf else self.best
 
-    def _temper(self, cost: float) -> Temper:
-        if not self.is_mixed:
-            return WARY if cost <= self.best_cost else ALARMED
-        # Where the classes separate, the cost is all penalty and jumps with each missed margin.
-        # It then says nothing of the rates, and the penalty keeps the steps stable by itself.
-        ridge_cost = np.einsum("j,j,j", self.axes.ridge, self.best, self.best) / 2
-        if ridge_cost > 0.5 * self.best_cost * self.problem.data.total_weight:
-            return EVEN
-        return BOLD if cost <= self.best_cost else CHASTENED
-
     def has_settled(self, tol: float) -> bool:
         """Whether the run's second half has gained less than `tol`, and mostly lost less too."""
         half, near = len(self.costs) // 2, self.best_cost * (1 + tol)
         if len(self.costs) < MIN_EPOCHS or min(self.costs[:half]) > near:
             return False
+        if len(self.costs) < MIN_SEPARATED_EPOCHS and self._is_separated():
+            return False
         return sum(cost <= near for cost in self.costs[half:]) >= half / 2 + 1
 
     def slack(self) -> float:
         """The part of the duality gap that is due to the tether, in units of the sum of losses."""
-        if not self.problem.penalty.l2 or self.axes.basis is not None:
+        if not self.problem.penalty.l2:
             return math.inf
         # The intercept has no penalty to bound its error, so allow for ten more moves like this.
-        intercept = 10 * self.pull[-1] ** 2 / self.stiffness[-1]
-        return float(
-            np.einsum("j,j", self.pull[:-1], self.pull[:-1]) / (2 * self.axes.ridge[0]) + intercept
-        )
+        intercept = float(10 * self.pull[-1] ** 2 / self.stiffness[-1])
+        return self._ridge_conjugate(self.pull[:-1]) + intercept
 
     def lower_bound(self, conjugate_sum: float, slope_sum: float) -> float:
         """The dual objective, from sums over the rows' slopes and the loss's conjugate there."""
         total_weight = self.problem.data.total_weight
         excess = np.maximum(np.abs(self.load[:-1]) - self.problem.penalty.l1 * total_weight, 0)
-        penalty = np.einsum("j,j", excess, excess) / (2 * self.axes.ridge[0])
-        intercept = slope_sum * self.point[-1]
-        return float(intercept - conjugate_sum - penalty) / total_weight
+        intercept = slope_sum * float(self.point[-1])
+        return (intercept - conjugate_sum - self._ridge_conjugate(excess)) / total_weight
+
+    def penalty(self, point: Array) -> float:
+        return self.problem.penalty.value(self.axes.to_model(point)[None])
+
+    def _ridge_conjugate(self, load: Array) -> float:
+        return float(np.einsum("j,j", load, load / self.axes.ridge[:-1])) / 2
+
+    def _temper(self, cost: float) -> Temper:
+        if not self.is_mixed:
+            return WARY if cost <= self.best_cost else ALARMED
+        if self._is_separated():
+            return EVEN
+        return BOLD if cost <= self.best_cost else CHASTENED
+
+    def _is_separated(self) -> bool:
+        """Whether the cost is mostly penalty, as where a margin parts the classes.
+
+        The cost then jumps with each missed margin, which says nothing of the rates. And the loss
+        is flat, so the tether may have to slacken a millionfold before the point moves at all.
+        """
+        data = self.problem.data
+        can_be_flat = self.problem.loss != SQUARED or data.n_features >= data.n_rows
+        return can_be_flat and self.penalty(self.best) > self.best_cost / 2
