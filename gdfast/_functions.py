@@ -4,6 +4,7 @@ import math
 from collections.abc import Callable
 from typing import Any
 
+from gdfast import _kernels
 from gdfast._data import Block, Data, passes
 from gdfast._driver import Run, Watch, drive
 from gdfast._fit import Fit, Path
@@ -26,6 +27,11 @@ def compute_cost(
     lambda_: float,
     sample_weight: DataLike,
 ) -> float:
+    cost: float | None = _kernels.active.direct_loss(
+        loss, X, y, w, b, lambda_, sample_weight, False, _kernels.thread_count()
+    )
+    if cost is not None:
+        return cost
     problem = _problem(loss, X, y, lambda_, sample_weight)
     cost = problem.cost(parameters.join(w, b, problem.data))
     if not math.isfinite(cost):
@@ -42,6 +48,11 @@ def compute_gradient(
     lambda_: float,
     sample_weight: DataLike,
 ) -> tuple[Any, Any]:
+    slopes: tuple[Any, Any] | None = _kernels.active.direct_loss(
+        loss, X, y, w, b, lambda_, sample_weight, True, _kernels.thread_count()
+    )
+    if slopes is not None:
+        return slopes
     problem = _problem(loss, X, y, lambda_, sample_weight)
     cost, gradient = problem.cost_and_gradient(parameters.join(w, b, problem.data))
     if not math.isfinite(cost):
@@ -50,8 +61,8 @@ def compute_gradient(
 
 
 def predict(link: int, X: DataLike, w: DataLike, b: DataLike) -> Array:
-    predictions: Array = map_rows(X, _predict_block, w, b, int(link))
-    return predictions
+    predictions: Array = _kernels.active.direct_predict(X, w, b, link, _kernels.thread_count())
+    return map_rows(X, _predict_block, w, b, int(link)) if predictions is None else predictions
 
 
 def _predict_block(block: Block, w: DataLike, b: DataLike, link: int) -> Array:

@@ -1,6 +1,7 @@
 """Load the compiled kernels that suit this processor, and count the threads they may use."""
 
 import os
+from collections.abc import Callable
 from importlib import import_module
 from typing import Any
 
@@ -15,6 +16,7 @@ except ImportError as error:
 __all__ = ["active", "level", "order", "show_config", "structure", "supported_levels", "use"]
 
 supported_levels = cpu.supported_levels
+_max_threads: Callable[[], int] = cpu.max_threads
 
 level: str
 active: Any  # the kernel module of that level
@@ -35,7 +37,7 @@ def thread_count(requested: int | None = None) -> int:
     """The number of threads for one call. Left out, it follows OpenMP's current limit."""
     if _forked or not cpu.has_openmp:
         return 1
-    return int(cpu.max_threads()) if requested is None else min(requested, 1024)
+    return _max_threads() if requested is None else min(requested, 1024)
 
 
 def show_config() -> None:

@@ -51,10 +51,10 @@ cdef Blocking choose_blocking(const Matrix* X) noexcept nogil:
 cdef inline Lookahead choose_lookahead(const Matrix* X, Layout layout) noexcept nogil:
     if X.n_entries * item_size(X) <= CACHED_BYTES:
         return NOTHING
+    if layout == BY_COLUMNS:
+        return NEXT_LINES
     # Long rows are streams enough by themselves.
-    if layout == BY_ROWS and X.row_stride == X.n_columns * item_size(X) < ROW_BLOCK_BYTES // 2:
-        return STREAM
-    return NEXT_LINES
+    return STREAM if X.row_stride == X.n_columns * item_size(X) < ROW_BLOCK_BYTES // 2 else NOTHING
 
 
 cdef Py_ssize_t scratch_size(const Matrix* X, Blocking blocking) noexcept nogil:

@@ -39,6 +39,11 @@ cdef class LossSweep(ModelSweep):
                 values + z.stride, count,
             )
             cost[0] += weighted_total(values, weights, count)
+        elif self.loss.kind == LOG and weights == NULL and count >= 8 * LANES:
+            for k in range(z.count):
+                cost[0] += sum_log_loss(
+                    work + k * z.stride, &self.table.targets[k, block.start], values, count
+                )
         else:
             for k in range(z.count):
                 apply_loss(

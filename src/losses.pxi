@@ -54,8 +54,12 @@ cdef inline double lesser_odds(double z) noexcept nogil:
     return exp_negative(-fabs(z))
 
 
+cdef inline double log_asymptote(double z, double y) noexcept nogil:
+    return (z if z > 0 else 0.0) - y * z
+
+
 cdef inline double log_value(double z, double y, double odds) noexcept nogil:
-    return (z if z > 0 else 0.0) - y * z + log1p_unit(odds)
+    return log_asymptote(z, y) + log1p_unit(odds)
 
 
 cdef inline double log_slope(double z, double y, double odds) noexcept nogil:
@@ -127,6 +131,31 @@ cdef inline void apply_log(
     for i in range(count):
         value, slope = log_value(z[i], y[i], values[i]), log_slope(z[i], y[i], values[i])
         values[i], z[i] = value, slope
+
+
+cdef double sum_log_loss(
+    double* z, const double* y, double* scratch, Py_ssize_t count
+) noexcept nogil:
+    """As `apply_log`, for up to a thousand rows when only the sum of their losses is wanted.
+
+    The logarithm of a product then replaces one for each row. It is kept as product - 1, so that
+    tiny losses survive.
+    """
+    cdef Py_ssize_t i, padded_count = round_up(count, LANES)
+    cdef vec growth = splat(0)
+    cdef double lanes[LANES]
+    for i in range(count):
+        scratch[i] = lesser_odds(z[i])
+    for i in range(count, padded_count):
+        scratch[i] = 0
+    for i in range(padded_count // LANES):
+        growth = growth * (1 + load(scratch + i * LANES)) + load(scratch + i * LANES)
+    store(lanes, growth)
+    for i in range(LANES):
+        lanes[i] = log1p_positive(lanes[i])
+    for i in range(count):
+        scratch[i], z[i] = log_asymptote(z[i], y[i]), log_slope(z[i], y[i], scratch[i])
+    return total(lanes, LANES) + total(scratch, count)
 
 
 cdef void apply_softmax(

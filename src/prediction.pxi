@@ -12,24 +12,29 @@ cpdef enum Link:
 @cython.final
 cdef class PredictionSweep(ModelSweep):
     cdef Link link
-    cdef double[:, ::1] out
+    cdef double* out  # (outputs, rows)
+
+    cdef prepare(self, Link link, double* out):
+        self.link, self.out = link, out
+        self.allocate(1, (self.w.count + 2) * self.z_stride, self.w.count)
 
     cdef void visit(self, Block* block, double* sums, double* work) noexcept nogil:
         cdef Vectors z = self.predict(block, work)
         cdef Py_ssize_t k, count = block.n_rows
+        cdef double* out = self.out + block.start
         cdef double* spare = work + z.count * z.stride
         for k in range(z.count):
             sums[0] += total(work + k * z.stride, count)
         if self.link == ARGMAX:
-            argmax(z, &self.out[0, block.start], spare, count)
+            argmax(z, out, spare, count)
             return
         if self.link == BOTH_SIGMOIDS:
-            both_sigmoids(work, &self.out[0, block.start], &self.out[1, block.start], count)
+            both_sigmoids(work, out, out + self.X.n_rows, count)
             return
         if self.link == NORMALISED:
             softmax(z, spare, count)
         for k in range(z.count):
-            apply_link(self.link, work + k * z.stride, &self.out[k, block.start], count)
+            apply_link(self.link, work + k * z.stride, out + k * self.X.n_rows, count)
 
 
 cdef void apply_link(Link link, const double* z, double* out, Py_ssize_t count) noexcept nogil:
@@ -90,8 +95,7 @@ cdef void softmax(Vectors z, double* scratch, Py_ssize_t count) noexcept nogil:
 def predict(Table table, const double[:, ::1] theta, Link link, double[:, ::1] out, int n_threads):
     """Write the predictions to `out`, and return whether the raw ones were all finite."""
     cdef PredictionSweep sweep = PredictionSweep(table, theta.shape[0], n_threads)
-    sweep.link, sweep.out = link, out
-    sweep.allocate(1, (theta.shape[0] + 2) * sweep.z_stride, theta.shape[0])
+    sweep.prepare(link, &out[0, 0] if out.shape[1] else NULL)
     with nogil:
         sweep.set_model(&theta[0, 0])
         sweep.run()

@@ -91,3 +91,4 @@ cdef void multiply_share(void* quadratic, Py_ssize_t share, int thread) noexcept
 
 include "secants.pxi"
 include "lasso.pxi"
+include "direct.pxi"

@@ -88,11 +88,13 @@ cdef class ModelSweep(Sweep):
     cdef void set_model(self, const double* theta) noexcept nogil:
         cdef Py_ssize_t k, n = self.X.n_columns
         for k in range(self.w.count):
-            copy(self.w.first + k * self.w.stride, theta, n)
-            self.intercepts[k] = theta[n]
-            if self.table.offset != NULL:
-                self.intercepts[k] -= dot(self.table.offset, theta, n)
-            theta += n + 1
+            self.set_output(k, theta + k * (n + 1), theta[k * (n + 1) + n])
+
+    cdef void set_output(self, Py_ssize_t k, const double* w, double intercept) noexcept nogil:
+        copy(self.w.first + k * self.w.stride, w, self.X.n_columns)
+        self.intercepts[k] = intercept
+        if self.table.offset != NULL:
+            self.intercepts[k] -= dot(self.table.offset, w, self.X.n_columns)
 
     cdef Vectors predict(self, const Block* block, double* work) noexcept nogil:
         cdef Vectors z = Vectors(work, self.w.count, self.z_stride)

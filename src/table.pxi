@@ -1,5 +1,15 @@
 # The kernels' view of rows of data. It borrows the caller's arrays and copies nothing.
 
+from cpython.buffer cimport PyBUF_STRIDES, PyBuffer_Release, PyObject_GetBuffer
+
+ctypedef struct Strided:
+    const char* values
+    Py_ssize_t item
+    int ndim
+    Py_ssize_t shape[2]
+    Py_ssize_t strides[2]
+    bint is_aligned
+
 ctypedef struct Matrix:
     const char* values
     bint single  # float32, not float64
@@ -43,40 +53,36 @@ cdef class Table:
         self.offset = first_or_null(offset)
         self.X.shift = first_or_null(shift)
         self.X.scale = first_or_null(scale)
-        self.X.n_rows, self.X.n_columns = X.shape
         if isinstance(X, np.ndarray):
-            self.view_values(X)
-            self.X.row_stride, self.X.column_stride = X.strides
-            self.X.n_entries = self.X.n_rows * self.X.n_columns
-        else:
-            self.view_values(X.data[:, None])
-            self.X.wide = X.indptr.itemsize == 8
-            self.X.indptr = address_of_indices(X.indptr)
-            self.X.indices = address_of_indices(X.indices)
-            self.X.n_entries = row_start(&self.X, self.X.n_rows) - row_start(&self.X, 0)
+            self.view_dense(inspect(X))
+            return
+        cdef Strided values = inspect(X.data), indptr = inspect(X.indptr)
+        self.X.n_rows, self.X.n_columns = X.shape
+        self.X.values, self.X.single = values.values, values.item == 4
+        self.X.indptr, self.X.wide = indptr.values, indptr.item == 8
+        self.X.indices = inspect(X.indices).values
+        self.X.n_entries = row_start(&self.X, self.X.n_rows) - row_start(&self.X, 0)
 
-    cdef view_values(self, values):
-        self.X.single = values.itemsize == 4
-        if self.X.single:
-            self.X.values = address_of_values[float](values)
-        else:
-            self.X.values = address_of_values[double](values)
+    cdef void view_dense(self, Strided view) noexcept:
+        self.X.values, self.X.single = view.values, view.item == 4
+        self.X.n_rows, self.X.n_columns = view.shape[0], view.shape[1]
+        self.X.row_stride, self.X.column_stride = view.strides[0], view.strides[1]
+        self.X.n_entries = self.X.n_rows * self.X.n_columns
 
 
-@cython.boundscheck(False)  # an empty array has an address too
-cdef const char* address_of_values(const real[:, :] values):
-    return <const char*>&values[0, 0]
-
-
-@cython.boundscheck(False)
-cdef const void* address_of_indices(array) except? NULL:
-    cdef const int32_t[::1] narrow
-    cdef const int64_t[::1] wide
-    if array.itemsize == 8:
-        wide = array
-        return &wide[0]
-    narrow = array
-    return &narrow[0]
+cdef Strided inspect(array) except *:
+    """Where an array's values lie. A typed memoryview would tie us to one type."""
+    cdef Py_buffer buffer
+    cdef Strided view
+    cdef int axis
+    PyObject_GetBuffer(array, &buffer, PyBUF_STRIDES)
+    view.values, view.item, view.ndim = <const char*>buffer.buf, buffer.itemsize, buffer.ndim
+    view.is_aligned = <uintptr_t>view.values % view.item == 0
+    for axis in range(min(view.ndim, 2)):
+        view.shape[axis], view.strides[axis] = buffer.shape[axis], buffer.strides[axis]
+        view.is_aligned &= view.strides[axis] % view.item == 0
+    PyBuffer_Release(&buffer)
+    return view
 
 
 cdef inline Py_ssize_t item_size(const Matrix* X) noexcept nogil:
@@ -100,6 +106,8 @@ cdef inline void read_values(
         convert(target, <const float*>source, stride // 4, count, shift, shift_step)
     elif stride == 8:
         convert(target, <const double*>source, 1, count, shift, shift_step)
+    elif stride == 16:
+        convert(target, <const double*>source, 2, count, shift, shift_step)
     else:
         convert(target, <const double*>source, stride // 8, count, shift, shift_step)
 

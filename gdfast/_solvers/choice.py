@@ -3,6 +3,8 @@
 from gdfast._driver import Solver
 from gdfast._losses import LOG, SQUARED
 from gdfast._problem import Problem
+from gdfast._solvers import dual_ascent, least_squares
+from gdfast._solvers.dual import DualDescent
 from gdfast._solvers.plain import PlainDescent
 from gdfast._solvers.quasi_newton import QuasiNewton
 from gdfast._solvers.stochastic import Sampling, StochasticDescent
@@ -28,8 +30,6 @@ def choose_solver(
         assert alpha is not None
         solver = PlainDescent(problem, start, alpha, count, tol, scale)
     elif alpha is None:
-        from gdfast._solvers.dual import DualDescent
-
         solver = DualDescent(problem, start, count, tol, sampling)
     else:
         solver = StochasticDescent(problem, start, alpha, count, tol, scale, sampling)
@@ -41,10 +41,9 @@ def choose_solver(
 def batch_solver(problem: Problem, start: Array, count: int | None, tol: float | None) -> Solver:
     """The quickest way to the minimum."""
     if problem.loss == SQUARED:
-        from gdfast._solvers import least_squares
-
         return least_squares.solver(problem, start, count, tol)
-    return QuasiNewton(problem, start, count, tol)
+    ascent = dual_ascent.if_quicker(problem, start, count, tol)
+    return ascent or QuasiNewton(problem, start, count, tol)
 
 
 def _lacks_minimum(problem: Problem, start: Array) -> bool:
