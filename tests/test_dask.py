@@ -1,6 +1,7 @@
 """Dask collections on the default scheduler give what the same rows give in memory."""
 
 import pickle
+import signal
 from collections import Counter
 
 import dask
@@ -267,6 +268,17 @@ ONES = da.ones((6, 2), chunks=(3, 2))
 def test_bad_shapes_and_types(X, y, weights, message):
     with pytest.raises((ValueError, TypeError), match=message):
         gdfast.linear.compute_cost(X, y, [1, 1], 0.0, sample_weight=weights)
+
+
+def test_ctrl_c_stops_a_fit():
+    X, y = LOGISTIC.data()
+    previous = signal.signal(signal.SIGALRM, signal.default_int_handler)
+    signal.setitimer(signal.ITIMER_REAL, 0.2)
+    try:
+        with pytest.raises(KeyboardInterrupt):
+            gdfast.logistic.gradient_descent(chunked(X), y, alpha=0.1, iters=10**6)
+    finally:
+        signal.signal(signal.SIGALRM, previous)
 
 
 def test_a_fit_holds_nothing_of_dask():

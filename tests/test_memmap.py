@@ -13,6 +13,7 @@ from support import (
     assert_identical_fits,
     assert_matches_reference,
     assert_same_fit,
+    optimal_cost,
     peak_memory,
     run_python,
     some_weights,
@@ -144,14 +145,15 @@ def test_a_file_four_times_the_cap_on_memory(tmp_path, n_features, dtype):
         y = np.memmap(r"{tmp_path}/y", "i1", "r")
         print(logistic.gradient_descent(X, y, alpha=0.5, iters=2).cost)
         print(logistic.stochastic_gradient_descent(X, y, alpha=1e-4, epochs=1).cost)
+        print(logistic.gradient_descent(X, y).cost)
     """
     try:
         output = run_python(script, OPENBLAS_NUM_THREADS="1", OMP_NUM_THREADS="2")
     finally:
         (tmp_path / "X").unlink()
-    batch, stochastic = map(float, output.split())
+    batch, stochastic, default = map(float, output.split())
     descend = gdfast.reference.logistic.gradient_descent
     assert batch == pytest.approx(descend(pattern, labels, alpha=0.5, iters=2).cost, rel=1e-10)
-    assert stochastic == pytest.approx(
-        descend(pattern, labels, alpha=0.5, iters=200).cost, rel=0.01
-    )
+    least = optimal_cost(LOGISTIC, pattern, labels)
+    assert stochastic == pytest.approx(least, rel=0.01)
+    assert default == pytest.approx(least, rel=1e-8)
