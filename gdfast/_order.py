@@ -18,10 +18,11 @@ def sample_orders(
     order: str, n_rows: int, seed: int, first_epoch: int, n_epochs: int
 ) -> NDArray[np.intp]:
     """`sample_order` for several epochs, one to a line."""
-    orders = np.empty((n_epochs, n_rows), np.intp)
     if order == "cyclic":
-        orders[:] = np.arange(n_rows)
-    elif n_rows:
+        rows = np.arange(n_rows, dtype=np.intp)[None]
+        return rows if n_epochs == 1 else rows.repeat(n_epochs, axis=0)
+    orders = np.empty((n_epochs, n_rows), np.intp)
+    if n_rows:
         fill = _kernels.order.shuffle if order == "shuffle" else _kernels.order.resample
         fill(orders, seed % 2**64, first_epoch)
     return orders

@@ -149,6 +149,7 @@ def sample_updates(
     epoch.follows_norms = updates.meets_penalty and batch_size == 1 and not updates.has_ledger
     if table.X.indptr == NULL and table.offset == NULL:
         epoch.pools = batch_size >= MIN_POOLED and updates.aggression == NOT_AGGRESSIVE
+        epoch.is_in_order = epoch.pools and table.X.scale == NULL and rule.is_in_order
         epoch.defers = batch_size == 1 and updates.lag is None
         epoch.defers &= table.X.scale == NULL or epoch.ridge == 0
 

@@ -5,7 +5,8 @@ cdef enum:
     MIN_POOLED = 12  # rows in a batch
     MAX_POOL_CHUNKS = 8
     POOL_CHUNK_WORK = 6000
-    POOL_BLOCK_ROWS = 64
+    POOL_BLOCK_ROWS = 256
+    GATHERED_ROWS = 32  # memory idles while a gathered block is worked on, so they are short
 
 # What follows the pooled row in each chunk's sums.
 cdef enum:
@@ -15,10 +16,11 @@ cdef enum:
 
 ctypedef struct Pool:
     Epoch batch
+    Py_ssize_t n_known  # visits from the batch's start to the epoch's end
     double* w  # padded with zeros
     double intercept
     Py_ssize_t pitch
-    Py_ssize_t block_rows
+    Blocking blocking
     Py_ssize_t n_chunks  # they depend on the shape alone, and are added in order
     double* chunks  # for each: the pooled row, a line of sums, and a block of rows
     Py_ssize_t chunk_size
@@ -26,14 +28,21 @@ ctypedef struct Pool:
 
 cdef Pool open_pool(const Epoch* e) noexcept nogil:
     cdef Pool pool
-    cdef Py_ssize_t work = e.batch_size * (e.X.n_columns + 2 * WORK_PER_ROW)
+    cdef Py_ssize_t rows, work = e.batch_size * (e.X.n_columns + 2 * WORK_PER_ROW)
     cdef Py_ssize_t most = min(work // POOL_CHUNK_WORK, e.batch_size // 16, MAX_POOL_CHUNKS)
     pool.batch, pool.pitch, pool.n_chunks = e[0], padded(e.X.n_columns), 1
     while 2 * pool.n_chunks <= most:
         pool.n_chunks *= 2
-    pool.block_rows = round_up(ROW_BLOCK_BYTES // (16 * pool.pitch) + 1, TILE_LINES)
-    pool.block_rows = min(pool.block_rows, POOL_BLOCK_ROWS)
-    pool.chunk_size = (1 + pool.block_rows) * pool.pitch + padded(3)
+    if e.is_in_order:
+        pool.blocking = choose_blocking(&e.X)
+        # A batch starts anywhere, so any block's last vector may reach past its rows.
+        pool.blocking.rows_in_place = min(pool.blocking.rows_in_place, max(e.X.n_rows - LANES, 0))
+        pool.blocking.block_rows = min(pool.blocking.block_rows, POOL_BLOCK_ROWS)
+        pool.chunk_size = padded(scratch_size(&e.X, pool.blocking))
+    else:
+        rows = min(round_up(ROW_BLOCK_BYTES // (16 * pool.pitch) + 1, TILE_LINES), GATHERED_ROWS)
+        pool.blocking, pool.chunk_size = Blocking(BY_ROWS, rows, 0), rows * pool.pitch
+    pool.chunk_size += pool.pitch + padded(3)
     pool.w, pool.chunks = e.staging, e.staging
     return pool
 
@@ -50,6 +59,7 @@ cdef double pool_batch(
     cdef Pool pool = open_pool(&e)
     cdef Py_ssize_t j, chunk
     pool.batch.order, pool.batch.n_visits = e.order + start, stop - start
+    pool.n_known = e.n_visits - start
     pool.intercept, pool.chunks = model.intercept, pool.w + pool.pitch
     for j in range(model.n_columns):
         pool.w[j] = model.scale * model.v[j]
@@ -71,34 +81,49 @@ cdef void pool_chunk(void* job, Py_ssize_t chunk, int thread) noexcept nogil:
     cdef double values[POOL_BLOCK_ROWS]
     cdef double* pooled = pool.chunks + chunk * pool.chunk_size
     cdef double* sums = pooled + pool.pitch
-    cdef double* block = sums + padded(3)
-    cdef Py_ssize_t start = e.n_visits * chunk // pool.n_chunks, k, i, lead = prefetch_lead(&e.X)
-    cdef Py_ssize_t stop = e.n_visits * (chunk + 1) // pool.n_chunks, asked = start
-    cdef Lines lines = Lines(<const char*>block, False, 0, e.X.n_columns, 8 * pool.pitch, 0)
+    cdef Py_ssize_t k, start = e.n_visits * chunk // pool.n_chunks
+    cdef Py_ssize_t stop = e.n_visits * (chunk + 1) // pool.n_chunks
+    cdef Block block
     clear(pooled, pool.pitch + 3)
 
     while start < stop:
-        lines.count = min(pool.block_rows, stop - start)
-        for k in range(lines.count):
-            while asked < min(start + k + lead, stop):
-                prefetch_target(&e, e.order[asked])
-                prefetch_row(&e.X, e.order[asked])
-                asked += 1
-            i = e.order[start + k]
-            gather_row(&e.X, i, block + k * pool.pitch)
-            z[k], y[k], weights[k] = pool.intercept, e.y[i], weight_of(&e, i)
-        dots(lines, Vectors(pool.w, 1, 0), Vectors(&z[0], 1, 0))
-        apply_loss(e.loss, z, y, values, lines.count)
-        for k in range(lines.count):
+        if e.is_in_order:
+            block = load_block(
+                &e.X, pool.blocking, e.order[start], e.order[0] + stop, sums + padded(3)
+            )
+        else:
+            block = gather_block(&e, pool, start, stop, sums + padded(3))
+        for k in range(block.n_rows):
+            y[k], weights[k] = e.y[e.order[start + k]], weight_of(&e, e.order[start + k])
+        for k in range(round_up(block.n_rows, LANES)):
+            z[k] = pool.intercept
+        predict_block(&block, Vectors(pool.w, 1, 0), Vectors(&z[0], 1, 0))
+        apply_loss(e.loss, z, y, values, block.n_rows)
+        for k in range(block.n_rows):
             z[k] = weights[k] * max(min(z[k], e.max_slope), -e.max_slope)
-        combine(lines, Vectors(pooled, 1, 0), Vectors(&z[0], 1, 0))
-        sums[<int>SLOPE_SUM] += total(z, lines.count)
-        sums[<int>LOSS_SUM] += dot(values, weights, lines.count)
-        sums[<int>UNWEIGHTED_SUM] += total(values, lines.count)
-        start += lines.count
+        accumulate_block(&block, Vectors(&z[0], 1, 0), Vectors(pooled, 1, 0))
+        sums[<int>SLOPE_SUM] += total(z, block.n_rows)
+        sums[<int>LOSS_SUM] += dot(values, weights, block.n_rows)
+        sums[<int>UNWEIGHTED_SUM] += total(values, block.n_rows)
+        start += block.n_rows
 
 
-cdef inline void gather_row(const Matrix* X, Py_ssize_t i, double* target) noexcept nogil:
-    cdef Row row = fetch(X, i, target)
-    if row.values != target:
-        copy_row(row.values, row.count, target)
+cdef inline Block gather_block(
+    const Epoch* e, const Pool* pool, Py_ssize_t start, Py_ssize_t stop, double* scratch
+) noexcept nogil:
+    """Copy the rows of the next visits to `scratch`, whose padding stays zero."""
+    cdef Py_ssize_t k, ahead, lead = prefetch_lead(&e.X)
+    cdef Block block
+    cdef Row row
+    block.layout, block.n_rows = BY_ROWS, min(pool.blocking.block_rows, stop - start)
+    block.lines = Lines(
+        <const char*>scratch, False, block.n_rows, e.X.n_columns, 8 * pool.pitch, NOTHING
+    )
+    for k in range(block.n_rows):
+        ahead = e.order[min(start + k + lead, pool.n_known - 1)]
+        prefetch_target(e, ahead)
+        prefetch_row(&e.X, ahead)
+        row = fetch(&e.X, e.order[start + k], scratch + k * pool.pitch)
+        if row.values != scratch + k * pool.pitch:
+            copy_row(row.values, row.count, scratch + k * pool.pitch)
+    return block

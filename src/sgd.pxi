@@ -119,6 +119,11 @@ cdef Norms run_epoch(Epoch e, Model* model, Tally* tally, Norms norms) noexcept 
         e.defers = False
         return descend_rows(e, model, tally, norms)
     e.defers, e.X.column_stride = True, item_size(&e.X)
+    if e.X.single or e.follows_norms or e.weights != NULL or e.positive_weight != e.other_weight:
+        return descend_rows(e, model, tally, norms)
+    e.X.single, e.follows_norms, e.weights, e.positive_weight = False, False, NULL, e.other_weight
+    if e.loss.kind == SQUARED:
+        return descend_rows(e, model, tally, norms)
     return descend_rows(e, model, tally, norms)
 
 

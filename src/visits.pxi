@@ -22,6 +22,7 @@ ctypedef struct Epoch:
     bint defers  # whether updates go through a backlog
     bint pools  # whether mini-batches go through a pool
     int n_threads  # for that
+    bint is_in_order  # whether a pool can take rows where they lie
     bint follows_norms
     Extras* extras
     double* steps  # of a mini-batch

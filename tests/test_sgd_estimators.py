@@ -58,9 +58,8 @@ def expected_failures(_):
     return {f"check_sample_weight_equivalence_on_{form}_data": reason for form in forms}
 
 
-@pytest.mark.filterwarnings("ignore::gdfast.ConvergenceWarning")
 @parametrize_with_checks(
-    [SGDRegressor(), SGDClassifier(), SGDClassifier("log_loss", learning_rate="optimal")],
+    [SGDRegressor(), SGDClassifier(), SGDClassifier("log_loss", max_iter=30, tol=None, eta0=0.1)],
     expected_failed_checks=expected_failures,
 )
 def test_conventions(estimator, check):

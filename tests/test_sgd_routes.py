@@ -27,11 +27,16 @@ def assert_matches(name, X, y, given=None, **options):
 @pytest.mark.usefixtures("simd_level")
 @pytest.mark.parametrize("name", ["linear", "logistic"])
 @pytest.mark.parametrize("batch_size", [1, 5, 12, 70])
-def test_left_over_rows_and_columns(name, batch_size):
+@pytest.mark.parametrize("order", ["shuffle", "cyclic"])
+def test_left_over_rows_and_columns(name, batch_size, order):
     for m, n in [(1, 1), (2, 3), (3, 9), (72, 8), (73, 17), (74, 6), (75, 300), (21, 4099)]:
         X, y, weights = make_data(m, n)
         single = X.astype(np.float32)
-        options = {"batch_size": batch_size, "sample_weight": weights}
+        options = {
+            "batch_size": batch_size,
+            "order": order,
+            "sample_weight": weights if m % 2 else None,
+        }
         for given in (single, np.asfortranarray(single, np.float64), sparse.csr_array(single)):
             assert_matches(name, single.astype(np.float64), y, given, **options)
 
@@ -58,7 +63,8 @@ def test_threads_change_no_bit_of_a_pooled_batch():
     descend = gdfast.logistic.stochastic_gradient_descent
     fits = [descend(X, y, alpha=0.1, epochs=2, batch_size=1100, n_threads=n) for n in (1, 3)]
     np.testing.assert_array_equal(fits[0].w, fits[1].w)
-    assert_matches("logistic", X, y, batch_size=1100)
+    for order in ("shuffle", "cyclic"):
+        assert_matches("logistic", X, y, np.asfortranarray(X), batch_size=1101, order=order)
 
 
 @pytest.mark.parametrize("batch_size", [1, 7, 16])

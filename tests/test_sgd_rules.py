@@ -244,7 +244,13 @@ def test_the_limit_warns_only_when_a_test_was_asked_for():
 def test_pooled_dense_batches_equal_sparse_ones_taken_row_by_row(loss):
     X, y = make_data("SGDClassifier", 3, density=0.6)
     settings = {"penalty": "elasticnet", "average": True, "class_weight": {0: 3.0}, "tol": 1e-3}
-    settings |= {"loss": loss, "eta0": 0.5, "batch_size": 40, "random_state": 0}
+    settings |= {
+        "loss": loss,
+        "eta0": 0.5,
+        "batch_size": 40,
+        "shuffle": loss == "hinge",
+        "random_state": 0,
+    }
     models = [gdfast.SGDClassifier(**settings).fit(rows, y) for rows in (X, sparse.csr_array(X))]
     assert_same(*models)
 

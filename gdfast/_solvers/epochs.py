@@ -23,8 +23,10 @@ NO_RECORDS = np.empty((0, 0, 3))
 
 CALL_WORK = 3e7  # multiplications between two looks at Ctrl-C
 WORK_PER_ROW = 100
+L1_WORK = 8  # for each entry, since truncation may sweep columns that a sparse row lacks
 JOINT_ROWS = 2**15  # epochs share a kernel call up to this many rows, whose order stays in cache
 CACHED_ENTRIES = 2**15
+LONG_RUN = 64  # so many consecutive rows are read as well by columns
 
 
 class Sampling(NamedTuple):
@@ -52,6 +54,11 @@ class Rule(NamedTuple):
     aggression: int = 0  # 1 and 2 are the passive-aggressive rules
     meets_penalty: bool = False  # whether OBJECTIVE_MET includes it, which takes time
     skips_weightless: bool = False  # rows with no weight are held out: they make no update at all
+
+    @property
+    def is_in_order(self) -> bool:
+        """Whether each visit is to the row after the last."""
+        return self.sampling.order == "cyclic" and not self.skips_weightless
 
 
 class State(NamedTuple):
@@ -90,8 +97,10 @@ def run_epochs(
     return state, records[:, :0]
 
 
-def row_major(block: Block) -> Block:
-    """The block with each row in one piece. Otherwise a shuffle misses the cache at every value."""
+def row_major(block: Data, rule: Rule) -> Data:
+    """Data in memory with each row in one piece, or a shuffle misses the cache at every value."""
+    if not isinstance(block, Block) or (rule.is_in_order and rule.sampling.batch_size >= LONG_RUN):
+        return block
     X = block.X
     if block.is_sparse or X.strides[1] == X.itemsize or X.size <= CACHED_ENTRIES or X.shape[1] < 2:
         return block
@@ -121,8 +130,8 @@ def _visit(
     n_rows = block.n_rows if kept is None else len(kept)
     if not n_rows:
         return carried
-    state = State(*[part.copy() if isinstance(part, np.ndarray) else part for part in carried[0]])
-    records = carried[1]
+    state, records = carried
+    state = State._make([part.copy() if isinstance(part, np.ndarray) else part for part in state])
     order, seed, batch_size = rule.sampling
     assert order is not None
     orders = sample_orders(order, n_rows, seed + block.first_row, first_epoch, n_epochs)
@@ -147,7 +156,7 @@ def _visit(
 def _rows_per_call(block: Block, rule: Rule, state: State) -> int:
     is_dense_update = rule.penalty.l2 and rule.frame.scale is not None
     row_length = block.n_features if is_dense_update else block.n_entries / block.n_rows
-    row_work = row_length + WORK_PER_ROW
+    row_work = row_length * (L1_WORK if rule.penalty.l1 else 1) + WORK_PER_ROW
     # A call also sweeps the whole model a few times, which must stay a small part of it.
     return 1 + int(max(CALL_WORK / len(state.theta), 10 * block.n_features) / row_work)
 

@@ -8,7 +8,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from gdfast._data import Block, Data
+from gdfast._data import Data
 from gdfast._driver import Solver
 from gdfast._inputs.data import check_finite
 from gdfast._losses import LOG
@@ -65,7 +65,7 @@ class ScheduledDescent(Solver):
     ) -> None:
         data, n_outputs = problem.data, len(state.theta)
         self.problem, self.stopping, self.epoch = problem, stopping, 0
-        self.rows = row_major(data) if isinstance(data, Block) else data
+        self.rows = row_major(data, rule)
         self.initial_cost = starting_cost(problem, state.theta)
         is_penalised = bool(stopping and not stopping.errors and not rule.aggression)
         self.rule = rule._replace(meets_penalty=is_penalised)
@@ -161,11 +161,11 @@ def inverse_scaling(eta0: float, power: float, first: int, count: int) -> Array:
     if power == 0.25:  # the regressor's default; two roots are far quicker than one power
         times, power = np.sqrt(times, out=times), 0.5
     times **= power
-    return np.divide(eta0, times, out=times)
+    return eta0 / times
 
 
 def optimal(strength: float, first: int, count: int) -> Array:
     """Bottou's 1 / (strength * (t + t0)), starting at the size of a typical weight."""
     times = np.arange(float(first), float(first + count))
     times += strength**-0.75
-    return np.divide(1 / strength, times, out=times)
+    return (1 / strength) / times

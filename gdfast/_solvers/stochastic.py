@@ -56,9 +56,10 @@ class StochasticDescent(Solver):
         self.centre, frame = None, RAW
         if scale:
             self.centre, mean_square = problem.spread()
-            frame = problem.moments.frame(self.centre, 1 / deviation(mean_square), exact=True)
+            self.scale = 1 / deviation(mean_square)
+            frame = problem.moments.frame(self.centre, self.scale, exact=True)
             start = recentre(start, self.centre)
-            start[:, :-1] /= frame.scale
+            start[:, :-1] /= self.scale
         self.state = State(start)
         self.rule = Rule(
             problem.loss,
@@ -69,7 +70,7 @@ class StochasticDescent(Solver):
             data.n_rows / data.total_weight,
             frame,
         )
-        self.rows = row_major(data) if isinstance(data, Block) else data
+        self.rows = row_major(data, self.rule)
         epoch_work = len(start) * (data.n_entries + WORK_PER_ROW * data.n_rows)
         self.cap = min(max(100, int(CAP_WORK / epoch_work)), 10_000)
         self.plateau = None
@@ -95,7 +96,7 @@ class StochasticDescent(Solver):
         if self.centre is None:
             return self.state.theta
         theta = self.state.theta.copy()
-        theta[:, :-1] *= self.rule.frame.scale
+        theta[:, :-1] *= self.scale
         return recentre(theta, -self.centre)
 
     def cost(self) -> float:
