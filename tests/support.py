@@ -153,7 +153,8 @@ def assert_same_point(actual, expected, tolerance=1e-10):
 
 
 def assert_same_fit(actual, expected, tolerance=1e-10, cost_at_zero=0.0):
-    assert (actual.n_iter, actual.status) == (expected.n_iter, expected.status)
+    for name in ["n_iter", "status", "unit", "model", "lambda_", "fit_intercept", "is_weighted"]:
+        assert getattr(actual, name) == getattr(expected, name)
     assert_same_point(actual, expected, tolerance)
     top_cost = np.max(expected.history, initial=cost_at_zero)
     for name in ["history", "cost", "initial_cost"]:

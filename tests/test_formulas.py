@@ -1,6 +1,7 @@
 """Values known without a reference. gdfast and its reference must both give them."""
 
 import math
+from dataclasses import replace
 
 import numpy as np
 import pytest
@@ -74,7 +75,7 @@ def test_integer_weights_repeat_and_drop_rows(model, module):
     options = {"alpha": 0.2, "iters": 30, "lambda_": 2.0, "scale": True}
     assert_same_fit(
         module.gradient_descent(X, y, sample_weight=counts, **options),
-        module.gradient_descent(*repeated, **options),
+        replace(module.gradient_descent(*repeated, **options), is_weighted=True),
     )
 
 

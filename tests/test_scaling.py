@@ -67,7 +67,7 @@ def test_rows_of_zero_weight_do_not_enter_the_statistics(model):
     options = {"alpha": 0.2, "iters": 20, "scale": True}
     assert_same_fit(
         model.fast.gradient_descent(X, y, sample_weight=weights, **options),
-        model.reference.gradient_descent(X[1:], y[1:], **options),
+        model.reference.gradient_descent(X[1:], y[1:], sample_weight=weights[1:], **options),
     )
 
 

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, Literal
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -25,6 +25,7 @@ def raw_prediction(X: ArrayLike, w: ArrayLike, b: ArrayLike) -> Floats:
 class Model:
     """``reference.linear`` and ``reference.logistic`` are these methods, each with its loss."""
 
+    name: Literal["linear", "logistic"]
     loss: Loss
 
     def compute_cost(
@@ -77,7 +78,7 @@ class Model:
         objective = Objective(self.loss, X, y, lambda_, sample_weight, fit_intercept, scale)
         start = objective.start(w, b)
         steps = batch_steps(objective, *start, alpha, iters)
-        return _run(objective, start, steps, X, record_path)
+        return self._run(objective, start, steps, X, record_path, "iteration")
 
     def stochastic_gradient_descent(
         self,
@@ -104,37 +105,43 @@ class Model:
         start = objective.start(w, b)
         order = order or "shuffle"
         steps = stochastic_steps(objective, *start, alpha, epochs, batch_size, order, seed)
-        return _run(objective, start, steps, X, record_path)
+        return self._run(objective, start, steps, X, record_path, "epoch")
 
+    def _run(
+        self,
+        objective: Objective,
+        start: tuple[Floats, Floats],
+        steps: Steps,
+        X: ArrayLike,
+        record_path: bool,
+        unit: str,
+    ) -> Fit:
+        """Take every step, and report in the caller's units and shapes."""
 
-def _run(
-    objective: Objective,
-    start: tuple[Floats, Floats],
-    steps: Steps,
-    X: ArrayLike,
-    record_path: bool,
-) -> Fit:
-    """Take every step, and report in the caller's units and shapes."""
+        def for_caller(w: Floats, b: Floats) -> tuple[Any, Any]:
+            return in_callers_shapes(*objective.in_callers_units(w, b), X)
 
-    def for_caller(w: Floats, b: Floats) -> tuple[Any, Any]:
-        return in_callers_shapes(*objective.in_callers_units(w, b), X)
+        end, points, history = start, [start], []
+        for w, b, cost in steps:
+            end = w, b
+            history.append(cost)
+            if record_path:
+                points.append(end)
 
-    end, points, history = start, [start], []
-    for w, b, cost in steps:
-        end = w, b
-        history.append(cost)
-        if record_path:
-            points.append(end)
-
-    path_w, path_b = map(np.array, zip(*points, strict=True))
-    final_w, final_b = for_caller(*end)
-    return Fit(
-        w=final_w,
-        b=final_b,
-        cost=objective.cost(*end),
-        initial_cost=objective.cost(*start),
-        history=np.array(history),
-        n_iter=len(history),
-        status="max_iter",
-        path=Path(*for_caller(path_w, path_b)) if record_path else None,
-    )
+        path_w, path_b = map(np.array, zip(*points, strict=True))
+        final_w, final_b = for_caller(*end)
+        return Fit(
+            w=final_w,
+            b=final_b,
+            cost=objective.cost(*end),
+            initial_cost=objective.cost(*start),
+            history=np.array(history),
+            n_iter=len(history),
+            status="max_iter",
+            path=Path(*for_caller(path_w, path_b)) if record_path else None,
+            model=self.name,
+            lambda_=objective.lambda_,
+            fit_intercept=objective.fit_intercept,
+            is_weighted=objective.is_weighted,
+            unit=unit,
+        )

@@ -30,7 +30,8 @@ class Objective:
         fit_intercept: bool = True,
         scale: bool = False,
     ) -> None:
-        self.loss, self.fit_intercept = loss, fit_intercept
+        self.loss, self.lambda_, self.fit_intercept = loss, float(lambda_), fit_intercept
+        self.is_weighted = sample_weight is not None
         self.X, self.y = as_columns(X), as_columns(y)
         self.n_rows, n_features = self.X.shape
 

@@ -16,7 +16,7 @@ __all__ = [
     "stochastic_gradient_descent",
 ]
 
-_model = Model(squared_loss)
+_model = Model("linear", squared_loss)
 
 compute_cost = _model.compute_cost
 compute_gradient = _model.compute_gradient

@@ -23,7 +23,7 @@ __all__ = [
     "stochastic_gradient_descent",
 ]
 
-_model = Model(log_loss)
+_model = Model("logistic", log_loss)
 
 compute_cost = _model.compute_cost
 compute_gradient = _model.compute_gradient
