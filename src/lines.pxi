@@ -103,6 +103,7 @@ cdef inline void tile(
     cdef vec held[TILE_VECTORS][TILE_LINES]  # sums for DOTS, coefficients for COMBINE
     cdef vec values[TILE_LINES]
     cdef vec current
+    cdef double* at
     cdef Py_ssize_t j = 0, step = lines.stride // <Py_ssize_t>sizeof(real)
     cdef int k, line
     for k in range(n_vectors):
@@ -114,14 +115,16 @@ cdef inline void tile(
             if product == COMBINE and n_vectors == 1 and lines.ahead == NEXT_LINES:
                 prefetch_to_l2(<uintptr_t>(x + line * step + j) + TILE_LINES * lines.stride)
         for k in range(n_vectors):
-            current = load(along.first + k * along.stride + j)
-            for line in range(n_lines):
-                if product == DOTS:
-                    held[k][line] += values[line] * current
-                else:
+            at = along.first + k * along.stride + j
+            if product == DOTS:
+                for line in range(n_lines):
+                    held[k][line] += values[line] * load(at)
+            else:
+                # Short lines come back to `at` at once, so it joins the sum last.
+                current = held[k][0] * values[0]
+                for line in range(1, n_lines):
                     current += held[k][line] * values[line]
-            if product == COMBINE:
-                store(along.first + k * along.stride + j, current)
+                store(at, load(at) + current)
         j += LANES
     if product == DOTS:
         for k in range(n_vectors):
