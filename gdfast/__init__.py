@@ -29,6 +29,9 @@ __all__ = [
     "zscore_normalize_features",
 ]
 
+# Pickles record a class's module. With the public one, they outlive any moving of files.
+Fit.__module__ = __name__
+
 # Loaded on first use, so that `import gdfast` is quick and needs no extra.
 _MODULES = ("plot", "reference", "schedules")
 _HOMES = {
@@ -47,8 +50,10 @@ def __getattr__(name: str) -> Any:
         return import_module(f"gdfast.{name}")
     if name not in _HOMES:
         raise AttributeError(f"module 'gdfast' has no attribute {name!r}")
-    globals()[name] = getattr(import_module(f"gdfast.{_HOMES[name]}"), name)
-    return globals()[name]
+    found = globals()[name] = getattr(import_module(f"gdfast.{_HOMES[name]}"), name)
+    if isinstance(found, type):
+        found.__module__ = __name__
+    return found
 
 
 def __dir__() -> list[str]:

@@ -170,7 +170,7 @@ class TestPartialFit:
         X, y = np.column_stack((X, X[:, 2])), np.column_stack((y, 1e6 - y**2))
         weights, model = 1.0 + np.arange(200) % 3, kind()
         for i, rows in enumerate(np.split(np.arange(200), sorted(cuts))):
-            method = model.fit if starts_with_fit and not i else model.partial_fit
+            method = model.fit if starts_with_fit and not i and len(rows) > 7 else model.partial_fit
             method(sparse.csr_array(X[rows]) if is_sparse else X[rows], y[rows], weights[rows])
         whole = kind().fit(X, y, weights)
         # How the duplicates share their weight hangs on rounding when the penalty is this slight.
@@ -181,9 +181,12 @@ class TestPartialFit:
     @both
     @pytest.mark.parametrize("layout", [np.asarray, sparse.csr_array])
     @pytest.mark.parametrize("fit_intercept", [True, False])
-    def test_goes_on_from_a_wide_fit(self, kind, layout, fit_intercept):
+    def test_a_wide_start_must_be_streamed_too(self, kind, layout, fit_intercept):
         (X, y), weights = problem(150, 80, 2), some_weights(150)
-        model = kind(fit_intercept=fit_intercept).fit(layout(X[:30]), y[:30], weights[:30])
+        first = layout(X[:30]), y[:30], weights[:30]
+        with pytest.raises(ValueError, match="pass the first rows to partial_fit"):
+            kind(fit_intercept=fit_intercept).fit(*first).partial_fit(*first)
+        model = kind(fit_intercept=fit_intercept).partial_fit(*first)
         model.partial_fit(layout(X[30:]), y[30:], weights[30:])
         assert_same_model(model, kind(fit_intercept=fit_intercept).fit(X, y, weights))
 
@@ -226,6 +229,14 @@ class OnlyArrays(pickle.Unpickler):
     def find_class(self, module, name):
         assert module.startswith("numpy") or name in ("Ridge", "LinearRegression")
         return super().find_class(module, name)
+
+
+@pytest.mark.parametrize("shape", [(200, 5), (30, 60), (30, 90), (1, 3)])
+def test_singular_values_survive_a_pickle(shape):
+    model = LinearRegression().fit(*problem(*shape))
+    loaded = pickle.loads(pickle.dumps(model))
+    assert_array_equal(loaded.singular_, model.singular_)
+    assert loaded.rank_ == model.rank_
 
 
 @both

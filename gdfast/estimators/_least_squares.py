@@ -38,8 +38,9 @@ class LeastSquares(MultiOutputMixin, Regressor):  # type: ignore[misc]
     def partial_fit(self, X: DataLike, y: DataLike, sample_weight: DataLike = None) -> Self:
         """Add these rows to those seen so far. The result is that of one `fit` on them all.
 
-        The model keeps a square matrix of the features. With over 2,048 dense or 512 sparse
-        ones, `fit` may leave none, and then `partial_fit` cannot go on from it.
+        The model keeps a square matrix of the features. `fit` leaves one only if it is at most
+        half the size of X, and with over 2,048 dense or 512 sparse features it may leave none.
+        `partial_fit` cannot go on from such a fit.
         """
         is_first = not hasattr(self, "_summary")
         data = read_regression(self, X, y, sample_weight, reset=is_first)
@@ -51,8 +52,9 @@ class LeastSquares(MultiOutputMixin, Regressor):  # type: ignore[misc]
     def _earlier(self, data: Data, request: Request) -> Summary:
         if self._summary is None:
             raise ValueError(
-                f"partial_fit cannot go on from this fit, which kept no square matrix of its "
-                f"{data.n_features:,} features. Pass the first rows to partial_fit as well."
+                f"partial_fit cannot go on from this fit: with {data.n_features:,} features, a "
+                "summary of its rows was too large to keep. Start from a new estimator, and pass "
+                "the first rows to partial_fit as well."
             )
         summary = fitting.from_plain(self._summary)
         if request.fit_intercept != self._is_centred:
@@ -172,7 +174,7 @@ class LinearRegression(LeastSquares):
     ----------
     coef_, intercept_ : w and b.
     loss_curve_ : the objective over twice the total weight, after each iteration.
-    rank_, singular_ : of the centred, weighted X. Absent with `positive`, and for large sparse X.
+    rank_, singular_ : of the centred, weighted X. Absent with `positive`, and for most sparse X.
 
     Examples
     --------
@@ -202,7 +204,7 @@ class LinearRegression(LeastSquares):
     @property
     def singular_(self) -> Array:
         """The singular values, largest first. They would slow every fit, so they wait till now."""
-        values = np.linalg.svd(self._root, compute_uv=False)
+        values = _singular_values(self._root)
         return np.pad(values, (0, min(self._n_rows, self.n_features_in_) - len(values)))
 
     @property
@@ -223,6 +225,19 @@ class LinearRegression(LeastSquares):
             self.__dict__.pop("_cutoff", None)
         else:
             self._root, self._cutoff = solution.root, request.cutoff
+            if self._root.shape[1] > self._n_rows:  # it is the rows themselves, rotated
+                self._root = _singular_values(self._root)
+
+    def __getstate__(self) -> dict[str, Any]:
+        state = super().__getstate__()
+        if "_root" in state:
+            state["_root"] = _singular_values(self._root)
+        return state
+
+
+def _singular_values(root: Array) -> Array:
+    """Those of a matrix. A vector holds them already."""
+    return root if root.ndim == 1 else np.linalg.svd(root, compute_uv=False)
 
 
 def _is_left_out(value: object) -> bool:

@@ -21,6 +21,7 @@ from gdfast.estimators._base import report
 
 DEFAULT_TOL = 1e-4  # the objective ends within its square of the minimum
 MATRIX_COPIES = 6  # alive at once while a summary is made
+NEGLIGIBLE_SIZE = 128  # numbers that weigh no more than the rest of a pickle
 
 
 class Request(NamedTuple):
@@ -44,16 +45,19 @@ class Solution(NamedTuple):
 
 
 def fit(data: Data, request: Request) -> tuple[Solution, Summary | None]:
-    """The solution, and a summary for `partial_fit` unless that would be large."""
+    """The solution, and a summary for `partial_fit` if that is far smaller than the rows."""
     is_small = data.n_features <= (least_squares.SMALL if data.is_sparse else least_squares.LARGE)
     is_wide = least_squares.is_wide(data)
     if is_small and is_wide and not (request.positive and any(request.alphas)):
         assert isinstance(data, Block)
-        rows = keep_rows(data, request.fit_intercept)
-        return solve(data, request, rows if request.positive else None), rows
+        rows = keep_rows(data, request.fit_intercept) if request.positive else None
+        return solve(data, request, rows), None
     is_direct = least_squares.is_direct(data, min(request.alphas)) and not request.positive
     summary = summary_of(data, request) if is_small or (is_direct and not is_wide) else None
-    return solve(data, request, summary), summary
+    solution, n = solve(data, request, summary), data.n_features
+    if data.n_rows > n and n * (n + data.n_targets) <= max(data.n_entries / 2, NEGLIGIBLE_SIZE):
+        return solution, summary
+    return solution._replace(root=None) if data.is_sparse else solution, None
 
 
 def summary_of(data: Data, request: Request, earlier: Summary | None = None) -> Summary:
@@ -102,7 +106,7 @@ def solve(data: Data, request: Request, summary: Summary | None) -> Solution:
 
 def as_plain(summary: Summary) -> dict[str, Any]:
     """The summary as arrays and numbers, which is all that a pickle may hold."""
-    return {**summary._asdict(), "factor": summary.factor._asdict()}
+    return {**summary.about_mean()._asdict(), "factor": summary.factor._asdict()}
 
 
 def from_plain(state: dict[str, Any]) -> Summary:

@@ -42,6 +42,13 @@ class Summary(NamedTuple):
             miss = np.square(theta[:, -1] - self.theta(w)[:, -1]).sum()
             return self.least_cost + float(self.factor.excess(w).sum() / self.weight + miss) / 2
 
+    def about_mean(self) -> Summary:
+        """The same centre, with an origin that is none of the rows (Knuth's exact sum)."""
+        mean = self.origin + self.offset
+        moved = mean - self.origin
+        rounding = (self.origin - (mean - moved)) + (self.offset - moved)
+        return self._replace(origin=mean, offset=rounding)
+
     def for_targets(self, which: NDArray[np.intp], ridge: float, n_threads: int) -> Summary:
         """The summary of some columns of y, with another penalty."""
         n, (rows, pivots, residual) = self.factor.n_features, self.factor
@@ -94,7 +101,7 @@ def summarise(
 def keep_rows(block: Block, is_centred: bool) -> Summary:
     """The rows as their own summary, since few of them are smaller than a factor of the columns.
 
-    They have no pivots: they can be added to, or searched for a non-negative minimiser.
+    They have no pivots: they serve only the search for a non-negative minimiser.
     """
     assert block.targets is not None
     rows = np.hstack((block.X.toarray() if block.is_sparse else block.X, block.targets.T))
