@@ -264,7 +264,8 @@ class TestInterface:
 
         result = minimize(fun, np.zeros(shape, int), maybe(bowl_slope), record_path=True)
         assert type(result.x) is (np.ndarray if shape else float)
-        assert_allclose(result.x, np.full(shape, 3.0), strict=True)
+        assert np.shape(result.x) == shape
+        assert_allclose(result.x, 3)
         assert result.path.shape == (result.n_iter + 1, *shape)
 
     def test_functions_may_change_their_argument_and_reuse_their_result(self):
