@@ -51,6 +51,8 @@ def _as_array(values: DataLike, name: str) -> NDArray[Any]:
     if sparse.is_sparse(values):
         dense: NDArray[Any] = sparse.as_csr(values, name).toarray()
         return dense.reshape(values.shape)
+    if isinstance(values, (list, tuple)) and np.ma.MaskedArray in set(map(type, values)):
+        values = [_as_array(row, name) for row in values]  # NumPy would drop the rows' masks
     try:
         return np.asarray(values)
     except ValueError as error:

@@ -20,7 +20,7 @@ def join(w: DataLike, b: DataLike, data: Data) -> Array:
     if w is not None:
         is_vector = w.ndim < 2 and w.size == n * outputs and 1 in (n, outputs)
         if not (w.size and (is_vector or w.shape == (n, outputs))):
-            expected = (n,) if outputs <= 1 else (n, outputs)
+            expected = (n,) if data.n_targets <= 1 else (n, outputs)
             raise ValueError(f"w must have shape {expected} for X with {n} features, got {w.shape}")
         theta[:, :n] = w.T if w.ndim == 2 else w.reshape(outputs, n)
     if type(b) is float:

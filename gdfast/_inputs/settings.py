@@ -60,7 +60,14 @@ def rates(alpha: float | Schedule, first: int, n_updates: int) -> Array:
     """The rates of some updates: one for each, or one for all."""
     if not callable(alpha):
         return np.array((alpha,))
-    values = np.asarray(alpha(np.arange(first, first + n_updates)))
+    try:
+        values = np.asarray(alpha(np.arange(first, first + n_updates)))
+    except (TypeError, ValueError) as error:
+        error.add_note(
+            "The alpha schedule is called with an array of update numbers. "
+            "Wrap a function of one number in numpy.vectorize."
+        )
+        raise
     if values.dtype.kind not in "biuf" or values.shape not in ((), (n_updates,)):
         raise ValueError(
             f"the alpha schedule must return one number for each of the {n_updates} update "

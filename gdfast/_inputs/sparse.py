@@ -24,6 +24,8 @@ def as_csr(X: Any, name: str) -> Any:
     if X.ndim > 2:
         raise ValueError(f"{name} must have 1 or 2 dimensions, got shape {X.shape}")
     n_rows, n_columns = shape = X.shape if X.ndim == 2 else (X.shape[0], 1)
+    if n_columns == 0:
+        raise ValueError(f"{name} has no features (shape {X.shape}); at least one is needed")
     if n_columns > MAX_COLUMNS:
         raise ValueError(f"{name} has {n_columns:,} columns; the limit is {MAX_COLUMNS:,}")
 
@@ -31,7 +33,7 @@ def as_csr(X: Any, name: str) -> Any:
     if X.format in ("csr", "csc") and X.ndim == 2:
         by_rows = X.format == "csr"
         indptr, indices, repeats = _compressed(X, name, *(shape if by_rows else shape[::-1]))
-        data = np.require(X.data, np.float64 if repeats else dtype, "CA")
+        data = np.require(X.data, np.float64 if repeats else dtype, ["C", "A"])
         if data is not X.data or indptr is not X.indptr or indices is not X.indices:
             X = (csr_array if by_rows else csc_array)((data, indices, indptr), shape)
         X = X.tocsr(copy=repeats)
@@ -39,9 +41,13 @@ def as_csr(X: Any, name: str) -> Any:
             X.has_canonical_format = X.has_sorted_indices = False
             X.sum_duplicates()
         return X
-    if X.format in ("lil", "dok", "dia") and X.ndim == 2:
-        return as_csr(X.tocsr(), name)
     try:
+        if X.format == "lil":
+            lengths = list(map(len, X.rows))
+            if len(lengths) != n_rows or lengths != list(map(len, X.data)):
+                raise ValueError("rows and data must hold lists of equal length for each row")
+        if X.format == "dia":
+            X = type(X)((X.data, X.offsets), shape)  # the constructor checks them
         if X.format in ("bsr", "csr"):
             X = X.copy()
             X.check_format(full_check=True)
@@ -70,7 +76,7 @@ def _compressed(X: Any, name: str, n_lines: int, bound: int) -> tuple[Any, Any, 
     if indptr.dtype.kind not in "iu" or indices.dtype.kind not in "iu":
         raise _malformed(name, "indices and indptr must be integers")
     dtype = np.int32 if indptr.dtype == indices.dtype == np.int32 else np.int64
-    indptr, indices = np.require(indptr, dtype, "CA"), np.require(indices, dtype, "CA")
+    indptr, indices = (np.require(part, dtype, ["C", "A"]) for part in (indptr, indices))
     if len(indptr) != n_lines + 1:
         raise _malformed(name, f"indptr has {len(indptr)} entries, expected {n_lines + 1}")
     if len(indices) != len(X.data):

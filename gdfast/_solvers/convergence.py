@@ -8,7 +8,8 @@ from gdfast._data.moments import target_moments
 from gdfast._problem import Problem
 from gdfast._types import Array
 
-ROUNDING = 1e-12  # relative to y; steps along a smaller gradient vanish in the parameters
+ROUNDING = 1e-12  # relative to y; steps along a smaller gradient may vanish in the parameters
+LAST_DIGIT = 1e-16
 
 
 class Gauge(NamedTuple):
@@ -29,9 +30,11 @@ def gauge(problem: Problem, is_centred: bool) -> Gauge:
     return Gauge(np.append(centre * (not is_centred), 0), np.append(weights, problem.fit_intercept))
 
 
-def flat_enough(problem: Problem, tol: float, initial_cost: float) -> float:
+def flat_enough(
+    problem: Problem, tol: float, initial_cost: float, rounding: float = ROUNDING
+) -> float:
     """The squared length of a standardised gradient that counts as zero."""
     y = target_moments(problem.data)
     variance = float(y.variance.sum())
     size = variance + float(np.square(y.mean).sum()) or initial_cost
-    return tol**2 * variance + ROUNDING**2 * size
+    return tol * tol * variance + rounding**2 * size

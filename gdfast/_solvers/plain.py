@@ -1,6 +1,7 @@
 """Plain batch descent: theta -= alpha * gradient."""
 
 import math
+import sys
 from functools import cached_property
 
 import numpy as np
@@ -62,23 +63,40 @@ class PlainDescent(Solver):
             objective, self.theta, self.metric, data.total_weight, problem.penalty.l2, fair_share
         )
         self.initial_cost = problem.checked(self.descent.cost)
+        self.next_look, self.cost_at_look = sys.maxsize, math.inf
         if tol is not None or count is None:
-            tol = DEFAULT_TOL if tol is None else tol
-            threshold = convergence.flat_enough(problem, tol, self.initial_cost)
-            self.descent.stop_below(threshold, *convergence.gauge(problem, is_centred=scale))
-            self.status = "converged" if self.descent.converged else None
+            self.tol = DEFAULT_TOL if tol is None else tol
+            self.gauge = convergence.gauge(problem, is_centred=scale)
+            self._stop_at(convergence.ROUNDING)
+            self._test()
 
     def advance(self, limit: int) -> Array:
-        first, history = self.descent.n_iter, np.empty(min(limit, self.chunk))
+        first = self.descent.n_iter
+        history = np.empty(min(limit, self.chunk, self.next_look - first))
         rates = settings.rates(self.alpha, first, len(history))
         self.descent.run(rates, history)
         taken = self.descent.n_iter - first
         self.rate = float(rates[min(taken, len(rates)) - 1])
-        if self.descent.converged:
-            self.status = "converged"
-        elif taken < len(history):
+        if taken < len(history) and not self.descent.converged:
             self.status = "diverged"
+        else:
+            self._test()
         return history[:taken]
+
+    def _stop_at(self, rounding: float) -> None:
+        threshold = convergence.flat_enough(self.problem, self.tol, self.initial_cost, rounding)
+        self.descent.stop_below(threshold, *self.gauge)
+
+    def _test(self) -> None:
+        """A gradient that may be mere rounding ends the run only once the cost stops falling."""
+        descent = self.descent
+        if not descent.converged and descent.n_iter < self.next_look:
+            return
+        self._stop_at(convergence.LAST_DIGIT)
+        if descent.converged or descent.cost >= self.cost_at_look:
+            self.status = "converged"
+        self.next_look = descent.n_iter + max(8, descent.n_iter // 32)
+        self.cost_at_look = descent.cost
 
     def point(self) -> Array:
         return self.theta if self.centre is None else recentre(self.theta, -self.centre)
@@ -87,7 +105,7 @@ class PlainDescent(Solver):
         return float(self.descent.cost)
 
     def is_unstable(self) -> bool:
-        if self.status == "converged":
+        if self.status == "converged" or not self.descent.cost:
             return False
         if callable(self.alpha) and has_blown_up(self.problem, self.theta, self):
             return True
