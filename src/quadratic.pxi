@@ -87,8 +87,3 @@ cdef class Quadratic(Objective):
 
 cdef void multiply_share(void* quadratic, Py_ssize_t share, int thread) noexcept nogil:
     (<Quadratic>quadratic).multiply(share)
-
-
-include "secants.pxi"
-include "lasso.pxi"
-include "direct.pxi"

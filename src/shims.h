@@ -46,4 +46,5 @@ static inline void add_four_sums(double *out, vec a, vec b, vec c, vec d) {
 #else
 #define HAS_OPENMP 0
 #define omp_get_max_threads() 1
+#define omp_get_wtime() 0.0
 #endif

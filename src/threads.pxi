@@ -1,14 +1,44 @@
-# The one parallel loop.
+# The one parallel loop. No result depends on how many threads it really uses.
+#
+# When another process, or an idle BLAS thread, holds a core, each loop can wait milliseconds for
+# a thread that is not running. So we keep account of the time that threads save, and when it is
+# overdrawn we do without them for a while.
+
+cdef extern from "shims.h" nogil:
+    double omp_get_wtime()
 
 ctypedef void (*Task)(void* job, Py_ssize_t index, int thread) noexcept nogil
+
+# In seconds. Calls from several Python threads race on the last two, which can only cost speed.
+cdef double MAX_SAVINGS = 0.01, MAX_PAUSE = 0.5
+cdef double savings = MAX_SAVINGS, paused_until = 0
 
 
 cdef void run_tasks(Task task, void* job, Py_ssize_t n_tasks, int n_threads) noexcept nogil:
     """Call `task` for each index. A thread keeps its share, so its cache stays warm."""
     cdef Py_ssize_t index
-    if n_threads == 1 or n_tasks == 1:
+    cdef double start = omp_get_wtime() if n_threads > 1 and n_tasks > 1 else -INFINITY
+    cdef double own[2]  # the time and the number of this thread's tasks
+    if start < paused_until:
         for index in range(n_tasks):
             task(job, index, 0)
-    else:
-        for index in prange(n_tasks, num_threads=n_threads, schedule="static"):
-            task(job, index, threadid())
+        return
+    own[0] = own[1] = 0
+    for index in prange(n_tasks, num_threads=n_threads, schedule="static"):
+        if threadid() == 0:
+            own[0] -= omp_get_wtime()
+        task(job, index, threadid())
+        if threadid() == 0:
+            own[0] += omp_get_wtime()
+            own[1] += 1
+    if own[1]:
+        account(own[0] / own[1] * n_tasks, omp_get_wtime() - start)
+
+
+cdef void account(double serial_time, double time_taken) noexcept nogil:
+    global savings, paused_until
+    savings = min(savings + serial_time - time_taken, MAX_SAVINGS)
+    if savings < 0:
+        # Trying again then costs about a tenth of the time.
+        paused_until = omp_get_wtime() + min(-10 * savings, MAX_PAUSE)
+        savings = 0

@@ -72,7 +72,7 @@ def block_moments(block: Block) -> Moments:
         return Moments(0.0, np.zeros(n), np.zeros(n), np.ones(n, bool))
     # Sums are taken around one of the rows, so timestamps keep their digits and the variance of
     # a constant column is exactly zero.
-    pivot = _row(block, 0 if block.weights is None else int(block.weights.argmax()))
+    pivot = dense_row(block, 0 if block.weights is None else int(block.weights.argmax()))
     weight, sums = _kernels.active.column_sums(block.table(Frame(pivot)), block.n_threads)
     zeros, first, second = sums / weight
     with np.errstate(all="ignore"):  # bad values are reported by whoever finds them in the result
@@ -86,7 +86,7 @@ def _target_moments(block: Block) -> Moments:
     return block_moments(Block(block.targets.T, None, block.weights, block.n_threads))
 
 
-def _row(block: Block, index: int) -> Array:
+def dense_row(block: Block, index: int) -> Array:
     if not block.is_sparse:
         return np.array(block.X[index], np.float64)
     row, entries = np.zeros(block.n_features), slice(*block.X.indptr[index : index + 2])

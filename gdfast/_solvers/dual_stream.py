@@ -14,7 +14,7 @@ import numpy as np
 
 from gdfast import _kernels
 from gdfast._data import RAW, Block, Data, Frame
-from gdfast._data.moments import _row
+from gdfast._data.moments import dense_row
 from gdfast._inputs.data import check_finite
 from gdfast._losses import Loss
 from gdfast._order import sample_order
@@ -90,7 +90,7 @@ def _visit(rule: _Rule, block: Block, stream: Stream) -> Stream:
     kernels, n_threads = _kernels.active, block.n_threads
     vectors, levels, pivot, earlier_sums, n_seen, weight_seen, loss_sum = stream
     if not n_seen:
-        pivot = _row(block, 0 if block.weights is None else int(block.weights.argmax()))
+        pivot = dense_row(block, 0 if block.weights is None else int(block.weights.argmax()))
         model, outputs = stream.model.copy(), np.arange(len(vectors))
         levels = (
             dual_passes.losses(block, rule.loss, RAW, model, outputs)[:, 0] / block.total_weight
