@@ -190,6 +190,28 @@ class TestPartialFit:
         model.partial_fit(layout(X[30:]), y[30:], weights[30:])
         assert_same_model(model, kind(fit_intercept=fit_intercept).fit(X, y, weights))
 
+    @both
+    @pytest.mark.parametrize("positive", [True, False])
+    def test_a_wide_stream_equals_one_fit_at_every_step(self, kind, positive):
+        (X, y), weights = problem(120, 70, 2), 1.0 + np.arange(120) % 3
+        X, model = X.astype(np.float32), kind(positive=positive)
+        for stop in range(20, 121, 20):
+            chunk = X[stop - 20 : stop].copy(order="F")
+            model.partial_fit(chunk, y[stop - 20 : stop], weights[stop - 20 : stop])
+            chunk[:] = np.nan  # a reader that reuses its buffer
+            model = pickle.loads(pickle.dumps(model))
+            whole = kind(positive=positive).fit(X[:stop].astype(float), y[:stop], weights[:stop])
+            assert_close(model.predict(X[:stop]), whole.predict(X[:stop]), 1e-7)
+
+    def test_few_wide_rows_need_no_square_matrix(self):
+        X, y = problem(20, 3000)
+        model = Ridge().partial_fit(X[:10], y[:10]).partial_fit(X[10:], y[10:])
+        assert_same_model(model, Ridge().fit(X, y))
+        assert len(pickle.dumps(model)) < 2 * X.nbytes
+        X[3, 5] = np.nan
+        with pytest.raises(ValueError, match=r"row 3\b"):
+            model.partial_fit(X, y)
+
     def test_a_first_chunk_with_huge_weights_does_no_harm(self):
         X, y = problem(60, 4)
         X[:20, 1:] = X[:20, :1] + X[:20, 1:] * [1e-5, 1e-9, 1e-13]

@@ -9,6 +9,7 @@ from sklearn.base import MultiOutputMixin
 
 from gdfast._data import Data
 from gdfast._inputs import settings
+from gdfast._solvers import least_squares
 from gdfast._solvers.least_squares.summary import Summary
 from gdfast._types import Array, DataLike
 from gdfast.estimators import _least_squares_fit as fitting
@@ -38,42 +39,55 @@ class LeastSquares(MultiOutputMixin, Regressor):  # type: ignore[misc]
     def partial_fit(self, X: DataLike, y: DataLike, sample_weight: DataLike = None) -> Self:
         """Add these rows to those seen so far. The result is that of one `fit` on them all.
 
-        The model keeps a square matrix of the features. `fit` leaves one only if it is at most
-        half the size of X, and with over 2,048 dense or 512 sparse features it may leave none.
-        `partial_fit` cannot go on from such a fit.
+        The model keeps a square matrix of the features, or the rows themselves while they are
+        fewer. `fit` keeps no rows, and the matrix only if it is at most half the size of X; with
+        over 2,048 dense or 512 sparse features, not always then. Without it, this raises.
         """
         is_first = not hasattr(self, "_summary")
         data = read_regression(self, X, y, sample_weight, reset=is_first)
         request, self._n_rows = self._request(data), data.n_rows + (0 if is_first else self._n_rows)
-        earlier = None if is_first else self._earlier(data, request)
-        summary = fitting.summary_of(data, request, earlier)
+        if not is_first:
+            self._require_same_problem(data, request)
+        summary = None if is_first or not self._summary else fitting.from_plain(self._summary)
+        held = None if is_first or not self._rows else fitting.held_block(self._rows, data)
+        if summary is None and least_squares.is_wide(data) and self._n_rows < data.n_features:
+            rows = fitting.hold(data, held)
+            solution = fitting.fit(fitting.held_block(rows, data), request)[0]
+            return self._record(request, solution, None, _is_flat(y), rows)
+        if held is not None:
+            summary = fitting.summary_of(held, request)
+        summary = fitting.summary_of(data, request, summary)
         return self._record(request, fitting.solve(data, request, summary), summary, _is_flat(y))
 
-    def _earlier(self, data: Data, request: Request) -> Summary:
-        if self._summary is None:
+    def _require_same_problem(self, data: Data, request: Request) -> None:
+        if self._summary is None and self._rows is None:
             raise ValueError(
                 f"partial_fit cannot go on from this fit: with {data.n_features:,} features, a "
                 "summary of its rows was too large to keep. Start from a new estimator, and pass "
                 "the first rows to partial_fit as well."
             )
-        summary = fitting.from_plain(self._summary)
         if request.fit_intercept != self._is_centred:
             raise ValueError("fit_intercept has changed since the earlier rows; call fit again")
-        if data.n_targets != len(summary.factor.residual):
+        if data.n_targets != self._n_targets:
             raise ValueError(
-                f"y has {data.n_targets} columns, but the earlier rows had "
-                f"{len(summary.factor.residual)}"
+                f"y has {data.n_targets} columns, but the earlier rows had {self._n_targets}"
             )
-        return summary
 
     def _record(
-        self, request: Request, solution: Solution, summary: Summary | None, is_flat: bool
+        self,
+        request: Request,
+        solution: Solution,
+        summary: Summary | None,
+        is_flat: bool,
+        rows: dict[str, Array] | None = None,
     ) -> Self:
         theta = solution.theta[0] if is_flat else solution.theta
         self.coef_ = theta[..., :-1].copy()
         self.intercept_ = theta.T[-1].copy() if request.fit_intercept else 0.0
         self.loss_curve_ = solution.history
         self._summary: dict[str, Any] | None = summary and fitting.as_plain(summary)
+        self._rows: dict[str, Array] | None = rows
+        self._n_targets: int = len(solution.theta)
         self._is_centred: bool = request.fit_intercept
         self._describe(request, solution)
         return self

@@ -9,6 +9,7 @@ from numpy.typing import NDArray
 
 from gdfast._data import Block, Data, memory
 from gdfast._driver import Watch, drive
+from gdfast._inputs.data import check_finite
 from gdfast._losses import SQUARED
 from gdfast._problem import Penalty, Problem
 from gdfast._solvers import least_squares
@@ -61,6 +62,31 @@ def fit(data: Data, request: Request) -> tuple[Solution, Summary | None]:
 
 
 def summary_of(data: Data, request: Request, earlier: Summary | None = None) -> Summary:
+    _require_room(data)
+    intercept = None if request.fit_intercept else np.zeros(data.n_targets)
+    return summarise(data, min(request.alphas), intercept, earlier)
+
+
+def hold(data: Data, earlier: Block | None) -> dict[str, Array]:
+    """A copy of a stream's rows so far. While they are few, refitting them beats a summary."""
+    assert isinstance(data, Block)
+    _require_room(data)  # for the summary that follows them
+    check_finite(data)
+    blocks: list[Any] = [data] if earlier is None else [earlier, data]
+    return {
+        "X": np.vstack([b.X.toarray() if b.is_sparse else b.X for b in blocks]),
+        "targets": np.hstack([b.targets for b in blocks]),
+        "weights": np.hstack(
+            [np.ones(b.n_rows) if b.weights is None else b.weights for b in blocks]
+        ),
+    }
+
+
+def held_block(rows: dict[str, Array], like: Data) -> Block:
+    return Block(rows["X"], np.ascontiguousarray(rows["targets"]), rows["weights"], like.n_threads)
+
+
+def _require_room(data: Data) -> None:
     if data.n_features > least_squares.AFFORDABLE:
         size = 8 * MATRIX_COPIES * data.n_features**2
         if size > 4 * memory.allowance():
@@ -68,8 +94,6 @@ def summary_of(data: Data, request: Request, earlier: Summary | None = None) -> 
                 f"an exact fit of {data.n_features:,} features needs {size / 1e9:,.0f} GB of "
                 "memory, more than there is. SGDRegressor needs only a few vectors."
             )
-    intercept = None if request.fit_intercept else np.zeros(data.n_targets)
-    return summarise(data, min(request.alphas), intercept, earlier)
 
 
 def solve(data: Data, request: Request, summary: Summary | None) -> Solution:
