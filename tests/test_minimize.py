@@ -222,6 +222,7 @@ class TestRestarts:
         assert_allclose(best.x, 0, atol=1e-7)
         assert (len(best.runs), best.runs[0].cost) == (31, stuck.cost)
         assert best.cost == min(run.cost for run in best.runs)
+        assert {run.status for run in best.runs} == {"converged"}
 
     def test_without_bounds(self):
         assert minimize(ripples, 2.1, restarts=40).x == pytest.approx(0, abs=1e-7)

@@ -33,7 +33,8 @@ class PlainWalk(Walk):
         self.largest_rate = max(self.largest_rate, rate)
         value, gradient = self.value, self.gradient
         x = self.x - rate * gradient
-        if self.tol is not None and self.is_negligible(x - self.x):
+        promise = rate * np.einsum("i,i", gradient, gradient)
+        if self.tol is not None and (promise <= self.rounding() or self.is_negligible(x - self.x)):
             is_stuck = self.count is None and not callable(self.alpha) and (x == self.x).all()
             if self._has_arrived(afresh=bool(is_stuck)):
                 self.status = "converged"
@@ -46,7 +47,6 @@ class PlainWalk(Walk):
         if not self.move(x, new_value):
             self.status = "diverged"
             return False
-        promise = rate * np.einsum("i,i", gradient, gradient)
         gained_nothing = not value - self.value > 1e-3 * promise
         # The bounces of a run that has settled are rounding.
         is_real = promise > 1e-10 * max(abs(value), abs(self.initial_cost))
