@@ -133,7 +133,7 @@ class Guesser:
         n_rows = self.problem.data.n_rows
         for form, size, fixed_work, row_work in self.recipes:
             least = min(n_rows, self.rows_each * size)
-            if fixed_work + least * row_work > max(10 * self.pass_work, spent):
+            if fixed_work + least * row_work > max(10 * self.pass_work, 1.5 * spent):
                 continue
             if form == self.form != "whole" and not has_moved:
                 return self.latest
@@ -141,10 +141,8 @@ class Guesser:
             # Past a few hundred rows for each parameter, sampling is no longer the main error.
             step = max(1, int(n_rows / max(least, min(budget / row_work, 50 * least))))
             step -= step % 2 == 0  # an even step would see half of any alternating pattern
-            self.work, self.is_exact = (
-                fixed_work + n_rows / step * row_work,
-                form == "whole" and step == 1,
-            )
+            self.work = fixed_work + n_rows / step * row_work
+            self.is_exact = form == "whole" and step == 1
             self.rows_each *= 1.2
             self.form, self.latest = form, self._matrices(theta, form, step)
             return self.latest
@@ -181,6 +179,8 @@ class Guesser:
             curvature = moments.weight / data.total_weight
         else:  # every row has the same curvature, and secants will find its size
             moments, curvature = problem.moments, 0.25 / len(theta)
+            if not data.is_sparse:  # on wide data it is packed into as many directions as rows
+                curvature *= 1 + data.n_features / data.n_rows
         spread = np.append(moments.variance, problem.fit_intercept)
         means = np.append(moments.mean - self.centre, 0)
         is_plain = about_centre or problem.penalty.l1 or not problem.fit_intercept

@@ -110,7 +110,9 @@ class QuasiNewton(Solver):
         else:
             self.steps = SmoothSteps(guess)
         self.value_at_guess, wait = self.value, self.guesser.work / 2
-        self.next_guess_at = self.spent + max(wait, 0 if isinstance(guess, Whole) else self.spent)
+        if not isinstance(guess, Whole):
+            wait = max(wait, self.spent / 2)
+        self.next_guess_at = self.spent + wait
         self._aim()
 
     def _aim(self) -> None:
@@ -160,9 +162,11 @@ class QuasiNewton(Solver):
                 return True
             if -promised <= 10 * ROUNDING * self.value:
                 break
-            # To the minimum of the parabola through what is known.
-            best = -promised / (2 * (value - self.value - promised)) if value < math.inf else 0
-            share *= min(max(best, 0.02), 0.5) if -promised < 1e3 * self.value else 1e-3
+            if -promised > 1e3 * self.value or not value < math.inf:
+                share *= 1e-3
+            else:
+                last_slope = self.steps.slope(self.theta.ravel(), gradient.ravel(), step.ravel())
+                share *= _cubic_minimum(value - self.value, promised, last_slope)
         return False
 
     def _move_to(self, theta: Array, value: float, gradient: Array) -> None:
@@ -185,6 +189,14 @@ class QuasiNewton(Solver):
         """Whether all the rows' losses together are below that of one row on the boundary."""
         loss = self.value - self.problem.penalty.value(self.theta)
         return loss * self.problem.data.n_rows < math.log(2)
+
+
+def _cubic_minimum(rise: float, first_slope: float, last_slope: float) -> float:
+    """Where to try next along a step that failed, given the slopes at its two ends."""
+    bend = first_slope + last_slope - 3 * rise
+    root = math.sqrt(max(bend * bend - first_slope * last_slope, 0))
+    span = last_slope - first_slope + 2 * root
+    return min(max(1 - (last_slope + root - bend) / span, 0.02), 0.8) if span > 0 else 0.5
 
 
 def _class_weights(block: Block, n_outputs: int) -> Array:
