@@ -1,12 +1,17 @@
 """What a pickle holds, and that those of earlier versions still open."""
 
+import copy
+import dataclasses
 import io
 import pickle
+from pathlib import Path
 
+import joblib
 import numpy as np
 import pytest
 from scipy import sparse
 from sklearn.base import clone, is_classifier
+from support import assert_close
 
 import gdfast
 from gdfast import (
@@ -17,6 +22,7 @@ from gdfast import (
     SGDClassifier,
     SGDRegressor,
 )
+from gdfast._fit import FORMAT_VERSION
 
 MODELS = [
     LinearRegression(),
@@ -29,6 +35,7 @@ MODELS = [
     SGDClassifier(alpha=0.1, random_state=0),
     SGDClassifier(learning_rate="optimal", average=True, max_iter=3, tol=None, random_state=0),
 ]
+STORED = sorted(Path(__file__).with_name("pickles").glob("version_*/*.pickle"))
 NUMPY_PARTS = {"ndarray", "dtype", "scalar", "_reconstruct", "_frombuffer"}
 
 
@@ -95,3 +102,55 @@ def test_a_fit_holds_only_arrays_and_plain_values():
 def test_a_later_format_is_refused():
     with pytest.raises(ValueError, match="upgrade gdfast"):
         Ridge().__setstate__({"format_version": 1000})
+
+
+@pytest.mark.parametrize("model", [m for m in MODELS if hasattr(m, "partial_fit")], ids=repr)
+def test_copies_and_memory_maps_resume_on_their_own(model, tmp_path):
+    X, y = data_for(model, 50, 3)
+    model = clone(model).fit(X, y).partial_fit(X, y)
+    joblib.dump(model, tmp_path / "model")
+    mapped, shallow = joblib.load(tmp_path / "model", mmap_mode="r"), copy.copy(model)
+    model.partial_fit(X[:9], y[:9])
+    shallow.partial_fit(X[9:], y[9:])
+    mapped.partial_fit(X[:9], y[:9])
+    np.testing.assert_array_equal(mapped.coef_, model.coef_)
+    np.testing.assert_array_equal(mapped.loss_curve_, model.loss_curve_)
+
+
+def open_stored(path):
+    with np.load(path.with_suffix(".npz")) as expected:
+        return PlainUnpickler(path.read_bytes(), path.stem.partition("-")[0]).load(), dict(expected)
+
+
+def stored(paths):
+    return pytest.mark.parametrize("path", paths, ids=lambda p: f"{p.parent.name}/{p.stem}")
+
+
+class TestStored:
+    """Files from pickles/store_pickles.py. Another CPU may round differently, and no more."""
+
+    def test_every_class_has_one_of_this_version(self):
+        names = {path.stem for path in STORED if path.parent.name == f"version_{FORMAT_VERSION}"}
+        assert names >= {"Fit", *(type(model).__name__ for model in MODELS)}
+
+    @stored([path for path in STORED if path.stem != "Fit"])
+    def test_an_estimator_opens_whole_predicts_and_resumes(self, path):
+        model, expected = open_stored(path)
+        X, y = expected["X"], expected["y"]
+        assert set(vars(model)) >= {*expected["attributes"], *vars(clone(model).fit(X, y))}
+        predict = getattr(model, "decision_function", model.predict)
+        assert_close(predict(X), expected["predictions"])
+        if hasattr(model, "partial_fit"):
+            model.partial_fit(X, y)
+            assert_close(model.coef_, expected["coef"], 1e-9)
+            assert_close(model.intercept_, expected["intercept"], 1e-9)
+
+    @stored([path for path in STORED if path.stem == "Fit"])
+    def test_a_fit_opens_whole_and_predicts(self, path):
+        fit, expected = open_stored(path)
+        X, y = expected["X"], expected["y"]
+        assert set(vars(fit)) == {field.name for field in dataclasses.fields(fit)}
+        assert (fit.status, fit.model) == ("converged", "logistic")
+        assert len(fit.history) == fit.n_iter == len(fit.path.w) - 1
+        assert_close(gdfast.logistic.predict_proba(X, *fit), expected["predictions"])
+        assert_close(gdfast.logistic.compute_cost(X, y, *fit, fit.lambda_), fit.cost)

@@ -1,7 +1,6 @@
 """The SGD estimators as scikit-learn estimators, and what they add to scikit-learn's."""
 
 import pickle
-import pickletools
 import re
 
 import numpy as np
@@ -185,13 +184,10 @@ def test_threads_change_no_bit(rule):
 @each_rule
 @each_estimator
 class TestState:
-    def test_a_pickle_is_plain_and_resumes_exactly(self, estimator, rule):
+    def test_a_pickle_resumes_exactly(self, estimator, rule):
         X, y = make_data(estimator)
         model = stream(estimator(**rule), X[:100], y[:100], 3)
         saved = pickle.dumps(model, 2)
-        names = {name for op, name, _ in pickletools.genops(saved) if op.name == "GLOBAL"}
-        foreign = {name for name in names if not name.startswith(("numpy", "_codecs"))}
-        assert foreign == {f"gdfast.estimators._sgd {estimator.__name__}"}
         resumed, model = (stream(m, X[100:], y[100:], 4) for m in (pickle.loads(saved), model))
         assert_same(resumed, model)
         np.testing.assert_array_equal(resumed.loss_curve_, model.loss_curve_)

@@ -37,6 +37,11 @@ class BaseSGD(SparseCoefficients):
     verbose: int
     warm_start: bool
 
+    def __getstate__(self) -> dict[str, Any]:
+        """The curve's room is written in place, so no copy or memory map may share it."""
+        state = super().__getstate__()
+        return {**state, "_curve_room": np.empty(0)} if "_curve_room" in state else state
+
     def _begin(self) -> None:
         """Forget the progress of earlier calls."""
         state = self.random_state
