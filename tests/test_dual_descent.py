@@ -15,7 +15,7 @@ from gdfast._driver import Watch, drive
 from gdfast._inputs import read
 from gdfast._losses import LOG, SQUARED, Kind, Loss
 from gdfast._problem import Penalty, Problem
-from gdfast._solvers import dual, dual_ascent
+from gdfast._solvers.dual import ascent, descent
 from gdfast._solvers.stochastic import Sampling
 
 HINGE = Loss(Kind.MARGIN, 1.0, 0.0, 1.0)
@@ -43,7 +43,7 @@ def finish(solver, count=None):
 
 
 def solve(problem, count=None, tol=None, **sampling):
-    solver = dual.DualDescent(problem, origin(problem), count, tol, Sampling(**sampling))
+    solver = descent.DualDescent(problem, origin(problem), count, tol, Sampling(**sampling))
     return finish(solver, count)
 
 
@@ -183,9 +183,9 @@ def test_outputs_are_independent_of_each_other_and_of_threads():
         assert theta == pytest.approx(solve(pose(X, y, SQUARED)).point[0], rel=1e-6)
 
 
-@pytest.mark.parametrize("max_carried", [0, dual.MAX_CARRIED_SLOPES])
+@pytest.mark.parametrize("max_carried", [0, descent.MAX_CARRIED_SLOPES])
 def test_sorted_blocks_with_and_without_stored_slopes(model, max_carried, monkeypatch):
-    monkeypatch.setattr(dual, "MAX_CARRIED_SLOPES", max_carried)
+    monkeypatch.setattr(descent, "MAX_CARRIED_SLOPES", max_carried)
     X, y = model.raw_data()
     rows = np.argsort(y, kind="stable")
     whole = read(X[rows], y[rows], None, SQUARED)
@@ -235,7 +235,7 @@ class TestDualAscent:
     def test_proves_its_minimum(self, weights, dtype, simd_level):
         X, y = self.text()
         problem = pose(X.astype(dtype), y, LOG, 1 / 301, weights=weights)
-        run = finish(dual_ascent.if_quicker(problem, origin(problem), None, None))
+        run = finish(ascent.if_quicker(problem, origin(problem), None, None))
         assert run.status == "converged"
         assert len(run.history) < 15
         assert run.cost == run.history[-1] == problem.cost(run.point)
@@ -245,7 +245,7 @@ class TestDualAscent:
         problem = pose(*self.text(), LOG, 1 / 301, fit_intercept=False)
         start = origin(problem)
         start[0, -1] = 2
-        run = finish(dual_ascent.if_quicker(problem, start, None, None))
+        run = finish(ascent.if_quicker(problem, start, None, None))
         assert run.point[0, -1] == 2
         assert np.abs(problem.cost_and_gradient(run.point)[1][0, :-1]).max() < 1e-4
 
@@ -253,4 +253,4 @@ class TestDualAscent:
     def test_declines_where_it_would_crawl(self, unit, l2, l1):
         X, y = self.text()
         problem = pose(X * unit, y, LOG, l2, l1)
-        assert dual_ascent.if_quicker(problem, origin(problem), None, None) is None
+        assert ascent.if_quicker(problem, origin(problem), None, None) is None

@@ -12,7 +12,7 @@ from support import LINEAR, load_dataset, needs_data, optimal_cost, some_weights
 from gdfast._inputs import read
 from gdfast._losses import LOG, SQUARED, Kind, Loss
 from gdfast._problem import Penalty, Problem
-from gdfast._solvers.dual_stream import Stream, learn
+from gdfast._solvers.dual.stream import Stream, learn
 from gdfast._solvers.stochastic import Sampling
 
 NO_PENALTY = Penalty()

@@ -3,8 +3,9 @@
 from gdfast._driver import Solver
 from gdfast._losses import LOG, SQUARED
 from gdfast._problem import Problem
-from gdfast._solvers import dual_ascent, least_squares
-from gdfast._solvers.dual import DualDescent
+from gdfast._solvers import least_squares
+from gdfast._solvers.dual import ascent
+from gdfast._solvers.dual.descent import DualDescent
 from gdfast._solvers.plain import PlainDescent
 from gdfast._solvers.quasi_newton import QuasiNewton
 from gdfast._solvers.stochastic import Sampling, StochasticDescent
@@ -42,8 +43,8 @@ def batch_solver(problem: Problem, start: Array, count: int | None, tol: float |
     """The quickest way to the minimum."""
     if problem.loss == SQUARED:
         return least_squares.solver(problem, start, count, tol)
-    ascent = dual_ascent.if_quicker(problem, start, count, tol)
-    return ascent or QuasiNewton(problem, start, count, tol)
+    quicker = ascent.if_quicker(problem, start, count, tol)
+    return quicker or QuasiNewton(problem, start, count, tol)
 
 
 def _lacks_minimum(problem: Problem, start: Array) -> bool:

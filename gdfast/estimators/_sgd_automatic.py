@@ -10,7 +10,7 @@ from gdfast._data.moments import Moments
 from gdfast._driver import Run, Watch, drive
 from gdfast._problem import Problem
 from gdfast._solvers.choice import choose_solver
-from gdfast._solvers.dual_stream import Stream, learn
+from gdfast._solvers.dual.stream import Stream, learn
 from gdfast._solvers.epochs import Sampling
 from gdfast._solvers.scheduled import Patience, Stopping
 from gdfast._types import Array

@@ -16,7 +16,7 @@ from gdfast._driver import Solver
 from gdfast._losses import LOG
 from gdfast._order import sample_order
 from gdfast._problem import Problem
-from gdfast._solvers import dual_passes
+from gdfast._solvers.dual import visits
 from gdfast._types import Array
 
 DEFAULT_ACCURACY = 1e-8
@@ -87,13 +87,13 @@ class DualAscent(Solver):
         centre = float(self.theta[0, -1])
         self.theta[0, -1] += self.intercept_move
         order = sample_order("shuffle", self.kernel.n_runs, 0, self.epoch)
-        for runs in dual_passes.runs(self.block, order, self.block.n_rows / len(order)):
+        for runs in visits.runs(self.block, order, self.block.n_rows / len(order)):
             self.kernel.visit(runs)
         self.epoch, self.intercept_move = self.epoch + 1, float(self.theta[0, -1]) - centre
 
     def _lower_bound(self) -> float:
         problem = self.problem
-        conjugates, slopes = dual_passes.conjugates(self.block, problem.loss, 0, self.kernel.slopes)
+        conjugates, slopes = visits.conjugates(self.block, problem.loss, 0, self.kernel.slopes)
         # No penalty bounds the intercept's error, so allow for ten more moves like its last.
         intercept = slopes * float(self.theta[0, -1]) - 10 * abs(slopes * self.intercept_move)
         return (intercept - conjugates) / self.block.total_weight - problem.penalty.value(

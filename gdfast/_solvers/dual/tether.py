@@ -9,7 +9,7 @@ import numpy as np
 
 from gdfast import _kernels
 from gdfast._problem import Problem
-from gdfast._solvers.dual_axes import Axes
+from gdfast._solvers.dual.axes import Axes
 from gdfast._types import Array
 
 MAX_CHANGE = 4.0  # of a stiffness in one epoch

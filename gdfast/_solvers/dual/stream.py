@@ -19,7 +19,7 @@ from gdfast._inputs.data import check_finite
 from gdfast._losses import Loss
 from gdfast._order import sample_order
 from gdfast._problem import Penalty
-from gdfast._solvers import dual_passes
+from gdfast._solvers.dual import visits
 from gdfast._solvers.stochastic import Sampling
 from gdfast._types import Array
 
@@ -92,9 +92,7 @@ def _visit(rule: _Rule, block: Block, stream: Stream) -> Stream:
     if not n_seen:
         pivot = dense_row(block, 0 if block.weights is None else int(block.weights.argmax()))
         model, outputs = stream.model.copy(), np.arange(len(vectors))
-        levels = (
-            dual_passes.losses(block, rule.loss, RAW, model, outputs)[:, 0] / block.total_weight
-        )
+        levels = visits.losses(block, rule.loss, RAW, model, outputs)[:, 0] / block.total_weight
 
     sums = kernels.column_sums(block.table(Frame(pivot)), n_threads)[1]
     weight = weight_seen + block.total_weight
@@ -107,7 +105,7 @@ def _visit(rule: _Rule, block: Block, stream: Stream) -> Stream:
     vectors, levels, table = vectors.copy(), levels.copy(), block.table(Frame(shift))
     row_weight = block.total_weight / block.n_rows
     rows = sample_order(rule.order, block.n_rows, rule.seed, n_seen)
-    for run in dual_passes.runs(block, rows, len(vectors)):
+    for run in visits.runs(block, rows, len(vectors)):
         seen = n_seen, weight_seen
         loss_sum += kernels.stream_updates(
             table, rule, run, vectors, levels, mean_squares, seen, row_weight, n_threads

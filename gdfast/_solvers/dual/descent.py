@@ -18,10 +18,10 @@ from gdfast._data import Block, passes
 from gdfast._driver import Solver
 from gdfast._losses import Kind
 from gdfast._problem import Problem, recentre
-from gdfast._solvers import dual_passes
 from gdfast._solvers.convergence import ROUNDING
-from gdfast._solvers.dual_axes import MAX_GRAM_FEATURES, Correlations, column_axes
-from gdfast._solvers.dual_track import N_VECTORS, Track
+from gdfast._solvers.dual import visits
+from gdfast._solvers.dual.axes import MAX_GRAM_FEATURES, Correlations, column_axes
+from gdfast._solvers.dual.track import N_VECTORS, Track
 from gdfast._solvers.stochastic import Sampling
 from gdfast._types import Array
 
@@ -58,10 +58,10 @@ class DualDescent(Solver):
         self.axes = column_axes(problem)
         is_hinge = problem.loss.kind == Kind.MARGIN and not problem.loss.smoothing
         may_stretch = is_hinge and (problem.fit_intercept or not start[:, -1].any())
-        self.factors = STRETCHES if may_stretch else dual_passes.AS_IT_IS
+        self.factors = STRETCHES if may_stretch else visits.AS_IT_IS
         points = recentre(start, self.axes.shift)
         self.outputs = list(range(len(start)))  # those that are still moving
-        self.initial_costs = self._costs(points, self.outputs, dual_passes.AS_IT_IS)[:, 0].tolist()
+        self.initial_costs = self._costs(points, self.outputs, visits.AS_IT_IS)[:, 0].tolist()
         self.initial_cost = problem.checked(sum(self.initial_costs))
         self._restart(points, self.initial_costs)
 
@@ -107,7 +107,7 @@ class DualDescent(Solver):
             if self.slopes is not None:
                 self.tracks[k].shed_rounding(self.slopes[k])
             self.tracks[k].begin(self.vectors[k])
-        rule = dual_passes.Rule(
+        rule = visits.Rule(
             problem.loss,
             problem.penalty.l1 * data.total_weight,
             self.axes.frame,
@@ -119,8 +119,8 @@ class DualDescent(Solver):
             self.epoch,
         )
         block_seed = None if order == "cyclic" else hash((rule.seed, self.epoch))
-        state = dual_passes.State(self.vectors, self.slopes)
-        state = data.carry(partial(dual_passes.visit, rule), state, block_seed)
+        state = visits.State(self.vectors, self.slopes)
+        state = data.carry(partial(visits.visit, rule), state, block_seed)
         self.vectors, self.slopes, self.epoch = state.vectors, state.slopes, self.epoch + 1
         return state.loss_sum
 
@@ -146,7 +146,7 @@ class DualDescent(Solver):
         problem, axes = self.problem, self.axes
         theta = np.array([axes.to_model(point) for point in points])
         which = np.asarray(outputs, np.intp)
-        sums = problem.data.sum(dual_passes.losses, problem.loss, axes.frame, theta, which, factors)
+        sums = problem.data.sum(visits.losses, problem.loss, axes.frame, theta, which, factors)
         costs: Array = sums / problem.data.total_weight
         w, (l2, l1) = theta[:, :-1], problem.penalty
         if l2:
@@ -178,7 +178,7 @@ class DualDescent(Solver):
             return True
         if self.slopes is None or not track.slack() <= tol * track.best_cost * data.total_weight:
             return False
-        sums = data.sum(dual_passes.conjugates, self.problem.loss, output, self.slopes[output])
+        sums = data.sum(visits.conjugates, self.problem.loss, output, self.slopes[output])
         return track.best_cost <= track.lower_bound(*sums) * (1 + PROOF_SHARE * tol)
 
     def _is_crawling(self, output: int, tol: float) -> bool:

@@ -18,8 +18,8 @@ import numpy as np
 from gdfast import _kernels
 from gdfast._losses import SQUARED
 from gdfast._problem import Problem
-from gdfast._solvers.dual_axes import Axes
-from gdfast._solvers.dual_tether import ALARMED, BOLD, CHASTENED, EVEN, WARY, Temper, Tether
+from gdfast._solvers.dual.axes import Axes
+from gdfast._solvers.dual.tether import ALARMED, BOLD, CHASTENED, EVEN, WARY, Temper, Tether
 from gdfast._types import Array
 
 POINT, UNSHRUNK, RATES, DRIFT, AVERAGE, EFFORT, ANCHOR, N_VECTORS = map(
