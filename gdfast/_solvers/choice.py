@@ -48,7 +48,7 @@ def batch_solver(problem: Problem, start: Array, count: int | None, tol: float |
 
 
 def _lacks_minimum(problem: Problem, start: Array) -> bool:
-    probe = QuasiNewton(problem, start, None, 1e-3)
+    probe = QuasiNewton(problem, start, None, None)
     while probe.may_separate and probe.status is None and len(probe.costs) < probe.cap:
         probe.advance(1)
     return probe.status == "no_minimum"

@@ -7,11 +7,13 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from gdfast._data import Frame, passes
+from gdfast._data import Block, Frame, passes
+from gdfast._data.moments import Moments, block_moments
 from gdfast._problem import Problem
 from gdfast._types import Array
 
 MAX_GRAM_FEATURES = 512
+MAX_INFLATION = 1e3  # of a mean square, by rows that are already fitted
 NULL = 1e-14  # for each column; a smaller eigenvalue of their correlations is rounding
 
 
@@ -53,6 +55,34 @@ def column_axes(problem: Problem) -> Axes:
     centre, mean_square = problem.spread()
     shift = np.where(problem.moments.full & (centre**2 > mean_square), centre, 0.0)
     return Axes(shift, mean_square + (centre - shift) ** 2, ridge_of(problem))
+
+
+def without_outliers(problem: Problem, axes: Axes, theta: Array, cost: float) -> Axes | None:
+    """Axes that suit the rows which log loss has yet to fit, if these do not.
+
+    A far outlier sets its column's scale. It is soon fitted, and the column then seems to be done.
+    """
+    least_miss = min(cost / 2, 0.25)
+    hard = problem.data.reduce(Moments.merge, _missed_moments, theta, axes.frame, least_miss)
+    centre, mean_square = hard.about(problem.fit_intercept)
+    shift = np.where(problem.moments.full, centre, 0.0)
+    mean_square = mean_square + (centre - shift) ** 2
+    is_inflated = (hard.variance > 0) & (MAX_INFLATION * mean_square < axes.mean_square)
+    if not is_inflated.any():
+        return None
+    return axes._replace(
+        shift=np.where(is_inflated, shift, axes.shift),
+        mean_square=np.where(is_inflated, mean_square, axes.mean_square),
+    )
+
+
+def _missed_moments(block: Block, theta: Array, frame: Frame, least_miss: float) -> Moments:
+    """The moments of the rows whose probability is off by more than `least_miss`."""
+    misses = passes.predictions(block, theta, passes.Link.SIGMOID, frame)[0] - block.targets
+    weights = (np.abs(misses) > least_miss).any(axis=0).astype(np.float64)
+    if block.weights is not None:
+        weights *= block.weights
+    return block_moments(Block(block.X, None, weights, block.n_threads))
 
 
 class Correlations:

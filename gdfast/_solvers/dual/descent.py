@@ -16,11 +16,11 @@ from numpy.typing import ArrayLike
 from gdfast import _kernels
 from gdfast._data import Block, passes
 from gdfast._driver import Solver
-from gdfast._losses import Kind
+from gdfast._losses import LOG, Kind
 from gdfast._problem import Problem, recentre
 from gdfast._solvers.convergence import ROUNDING
 from gdfast._solvers.dual import visits
-from gdfast._solvers.dual.axes import MAX_GRAM_FEATURES, Correlations, column_axes
+from gdfast._solvers.dual.axes import MAX_GRAM_FEATURES, Correlations, column_axes, without_outliers
 from gdfast._solvers.dual.track import N_VECTORS, Track
 from gdfast._solvers.stochastic import Sampling
 from gdfast._types import Array
@@ -63,6 +63,8 @@ class DualDescent(Solver):
         self.outputs = list(range(len(start)))  # those that are still moving
         self.initial_costs = self._costs(points, self.outputs, visits.AS_IT_IS)[:, 0].tolist()
         self.initial_cost = problem.checked(sum(self.initial_costs))
+        if start[:, :-1].any():
+            self._drop_wild_starts(points)
         self._restart(points, self.initial_costs)
 
     def advance(self, limit: int) -> Array:
@@ -84,6 +86,15 @@ class DualDescent(Solver):
 
     def cost(self) -> float:
         return sum(track.best_cost for track in self.tracks)
+
+    def _drop_wild_starts(self, points: Array) -> None:
+        """Begin from zero where that costs less: from far away, real progress looks like a lull."""
+        zeros = np.zeros_like(points)
+        if not self.problem.fit_intercept:
+            zeros[:, -1] = points[:, -1]
+        for k, cost in enumerate(self._costs(zeros, self.outputs, dual_passes.AS_IT_IS)[:, 0]):
+            if cost < self.initial_costs[k]:
+                points[k], self.initial_costs[k] = zeros[k], float(cost)
 
     def _restart(self, points: Array, costs: Sequence[float]) -> None:
         data = self.problem.data
@@ -164,12 +175,26 @@ class DualDescent(Solver):
             for k in self.outputs
             if not (self.tracks[k].has_settled(lull) or self._is_proven(k, tol))
         ]
+        if not self.outputs and self.axes.basis is None and self.problem.loss == LOG:
+            self._look_past_outliers(tol)
         if not self.outputs and self.axes.basis is None:
             self.outputs = [k for k in range(len(self.tracks)) if self._is_crawling(k, tol)]
             if self.outputs and not self.problem.penalty.l1:  # which only the columns' axes suit
                 self._whiten()
         if not self.outputs:
             self.status = "converged"
+
+    def _look_past_outliers(self, tol: float) -> None:
+        doubtful = [k for k in range(len(self.tracks)) if not self._is_proven(k, tol)]
+        if not doubtful:
+            return
+        points = np.array([track.best for track in self.tracks])
+        costs = [track.best_cost for track in self.tracks]
+        if axes := without_outliers(self.problem, self.axes, points, min(costs)):
+            points = recentre(points, axes.shift - self.axes.shift)
+            self.axes, self.outputs = axes, doubtful
+            self.__dict__.pop("_correlations", None)
+            self._restart(points, costs)
 
     def _is_proven(self, output: int, tol: float) -> bool:
         """Whether the fit is exact, or the duality gap is within `tol`."""

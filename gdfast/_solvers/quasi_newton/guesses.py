@@ -8,7 +8,7 @@ from typing import NamedTuple
 import numpy as np
 
 from gdfast import _kernels
-from gdfast._data.moments import Moments
+from gdfast._data.moments import MAX_OFFSET, Moments
 from gdfast._problem import Problem
 from gdfast._solvers.quasi_newton import hessian
 from gdfast._types import Array
@@ -155,6 +155,21 @@ class Guesser:
         """The best guess at any price."""
         self.rows_each = self.problem.data.n_rows
         return self.guess(theta, np.inf)
+
+    def follow_curvature(self, theta: Array) -> bool:
+        """Move the centre to the rows that still have curvature, if it is far from them.
+
+        An outlier drags a column's mean away. Once that row is fitted, the others see a column
+        so like the intercept's that rounding hides the difference.
+        """
+        problem, plain = self.problem, self.problem.moments
+        felt = problem.data.reduce(Moments.merge, hessian.diagonal, problem.loss, theta, self.frame)
+        is_far = (felt.mean - self.centre) ** 2 > MAX_OFFSET**2 * felt.variance
+        is_far &= felt.variance > 0
+        if is_far.any():
+            self.centre = np.where(is_far, felt.mean, self.centre)
+            self.frame = plain.frame(self.centre, exact=True)
+        return bool(is_far.any())
 
     def _matrices(self, theta: Array, form: hessian.Form, step: int) -> Guess:
         data, loss = self.problem.data, self.problem.loss

@@ -15,6 +15,7 @@ from gdfast._types import Array
 DEFAULT_TOL = 1e-6
 ROUNDING = 1e-15  # in a cost, relative to it
 FAST = 0.03  # a gap that shrinks by this factor in one step needs no better guess
+FIRST_CENTRING = 32  # iterations; most runs have ended by then
 MAX_TRIALS = 40  # of a line search
 
 
@@ -43,6 +44,7 @@ class QuasiNewton(Solver):
         self.steps: Steps | None = None
         self.gap = self.last_gap = self.value_at_guess = math.inf
         self.spent = self.next_guess_at = 0.0  # work on passes
+        self.next_centring = FIRST_CENTRING
         if not self._blind_model_is_better():
             self._plan()
 
@@ -90,6 +92,8 @@ class QuasiNewton(Solver):
         if self.is_separated and self.is_open_ended:
             self.status = "no_minimum"
             return
+        if len(self.costs) >= self.next_centring and self.problem.fit_intercept:
+            self._follow_curvature()
         self.last_gap = self.gap
         if self.steps is not None:
             self._aim()
@@ -99,6 +103,16 @@ class QuasiNewton(Solver):
             self._adopt(self.guesser.guess(self.theta, self.spent, has_moved))
         if self.is_tested and self._has_converged():
             self.status = "converged"
+
+    def _follow_curvature(self) -> None:
+        self.next_centring += self.next_centring // 2
+        if self.guesser.follow_curvature(self.theta):
+            self.theta = recentre(self.theta, self.guesser.centre - self.centre)
+            self.centre, problem = self.guesser.centre, self.problem
+            frame, shape = self.guesser.frame, self.theta.shape
+            self.sums = passes.objective(problem.data, problem.loss, shape, frame)
+            self.value, self.gradient = self._evaluate(self.theta)
+            self.steps, self.gap, self.value_at_guess = None, math.inf, math.inf
 
     def _adopt(self, guess: Guess, keep_secants: bool = True) -> None:
         if self.steps is not None and keep_secants and not isinstance(guess, Whole):
