@@ -1,4 +1,4 @@
-"""Automatic runs reach the minimum past far outliers and from wild starts."""
+"""Automatic runs reach the minimum past far outliers, from wild starts and along narrow valleys."""
 
 import numpy as np
 import pytest
@@ -37,3 +37,14 @@ def test_stochastic_run_from_a_wild_start(model, size):
     assert fit.status == "converged"
     assert fit.initial_cost == pytest.approx(model.compute_cost(TIMED, Y, w, 0))
     assert fit.cost == pytest.approx(model.gradient_descent(TIMED, Y).cost, rel=1e-2)
+
+
+def test_too_many_correlated_columns_for_a_hessian():
+    rng = np.random.default_rng(1)
+    factors = rng.normal(size=(600, 20))
+    y = rng.random(600) < sigmoid(factors.sum(axis=1) / 3)
+    columns = (factors * np.logspace(0, -3, 20)) @ rng.normal(size=(20, 2100))
+    fit = logistic.gradient_descent(columns, y)
+    assert fit.status == "converged"
+    assert fit.n_iter < 400
+    assert fit.cost == pytest.approx(logistic.gradient_descent(factors, y).cost, rel=1e-8)

@@ -8,14 +8,14 @@ from gdfast._data import Block, passes
 from gdfast._driver import Solver
 from gdfast._problem import Problem, recentre
 from gdfast._solvers.quasi_newton.guesses import Guess, Guesser, Whole
-from gdfast._solvers.quasi_newton.steps import LassoSteps, SmoothSteps, Steps
+from gdfast._solvers.quasi_newton.steps import MAX_MEMORY, MEMORY, LassoSteps, SmoothSteps, Steps
 from gdfast._solvers.separation import separates
 from gdfast._types import Array
 
 DEFAULT_TOL = 1e-6
 ROUNDING = 1e-15  # in a cost, relative to it
 FAST = 0.03  # a gap that shrinks by this factor in one step needs no better guess
-FIRST_CENTRING = 32  # iterations; most runs have ended by then
+LONG_RUN = 32  # iterations; most runs have ended by then
 MAX_TRIALS = 40  # of a line search
 
 
@@ -44,7 +44,7 @@ class QuasiNewton(Solver):
         self.steps: Steps | None = None
         self.gap = self.last_gap = self.value_at_guess = math.inf
         self.spent = self.next_guess_at = 0.0  # work on passes
-        self.next_centring = FIRST_CENTRING
+        self.next_centring = LONG_RUN
         if not self._blind_model_is_better():
             self._plan()
 
@@ -94,6 +94,11 @@ class QuasiNewton(Solver):
             return
         if len(self.costs) >= self.next_centring and self.problem.fit_intercept:
             self._follow_curvature()
+        if isinstance(self.steps, SmoothSteps) and len(self.costs) == LONG_RUN:
+            # Columns are correlated in ways that the guess misses, and only secants can learn
+            # them. Keep as many as cost a small part of a pass, in time and in memory.
+            affordable = self.problem.data.n_entries // (8 * self.theta.size)
+            self.steps.memory = min(max(MEMORY, affordable), MAX_MEMORY)
         self.last_gap = self.gap
         if self.steps is not None:
             self._aim()

@@ -7,13 +7,14 @@ from gdfast._solvers.quasi_newton.guesses import Diagonal, Factorised, Guess, Wh
 from gdfast._types import Array
 
 MEMORY = 10  # secants
+MAX_MEMORY = 300
 
 
 class Steps:
     """A quadratic model of the cost, on flat vectors."""
 
-    def __init__(self, guess: Guess) -> None:
-        self.guess = guess
+    def __init__(self, guess: Guess, memory: int = MEMORY) -> None:
+        self.guess, self.memory = guess, memory
         self.moves: list[Array] = []
         self.changes: list[Array] = []
         self.curvatures: list[float] = []
@@ -22,9 +23,9 @@ class Steps:
         """Take in a move and the change that it made in the gradient."""
         curvature = _kernels.active.inner(move, change)
         if curvature > 1e-300:
-            self.moves = [*self.moves[1 - MEMORY :], move]
-            self.changes = [*self.changes[1 - MEMORY :], change]
-            self.curvatures = [*self.curvatures[1 - MEMORY :], curvature]
+            self.moves = [*self.moves[1 - self.memory :], move]
+            self.changes = [*self.changes[1 - self.memory :], change]
+            self.curvatures = [*self.curvatures[1 - self.memory :], curvature]
 
     def step(self, point: Array, gradient: Array) -> Array:
         """The move to the model's minimum."""
