@@ -92,7 +92,7 @@ class DualDescent(Solver):
         zeros = np.zeros_like(points)
         if not self.problem.fit_intercept:
             zeros[:, -1] = points[:, -1]
-        for k, cost in enumerate(self._costs(zeros, self.outputs, dual_passes.AS_IT_IS)[:, 0]):
+        for k, cost in enumerate(self._costs(zeros, self.outputs, visits.AS_IT_IS)[:, 0]):
             if cost < self.initial_costs[k]:
                 points[k], self.initial_costs[k] = zeros[k], float(cost)
 
