@@ -6,7 +6,9 @@ from importlib import import_module
 from typing import Any
 
 try:
-    from _gdfast import cpu, order, structure
+    import _gdfast.cpu as cpu
+    import _gdfast.order as order
+    import _gdfast.structure as structure
 except ImportError as error:
     raise ImportError(
         "gdfast's compiled kernels are missing. Build them by running `pip install .` in the "

@@ -19,7 +19,7 @@ from sklearn.utils.estimator_checks import parametrize_with_checks
 
 from gdfast import LogisticRegression, LogisticRegressionCV
 
-pytestmark = pytest.mark.filterwarnings("ignore::FutureWarning:sklearn")
+pytestmark = pytest.mark.filterwarnings("ignore::FutureWarning")
 
 
 def classes(n_classes, m=300, n=8, seed=0):
@@ -126,10 +126,12 @@ def test_liblinear_penalises_the_intercept(form, l1_ratio):
         ({"penalty": "l1"}, {"l1_ratio": 1}),
         ({"penalty": "l2"}, {}),
         ({"penalty": "elasticnet", "l1_ratio": 0.3}, {"l1_ratio": 0.3}),
+        ({"C": 0.25}, {"alpha": 4}),
+        ({"C": np.inf}, {"alpha": 0}),
         ({"penalty": None}, {"C": np.inf}),
     ],
 )
-def test_both_spellings_of_the_penalty(old, new):
+def test_all_spellings_of_the_penalty(old, new):
     X, y = classes(2)
     fits = [LogisticRegression(**settings).fit(X, y) for settings in (old, new)]
     np.testing.assert_array_equal(fits[0].coef_, fits[1].coef_)
@@ -216,6 +218,7 @@ def test_works_inside_scikit_learn():
 def test_cross_validation_matches_scikit_learn(n_classes, settings, legacy):
     X, y = classes(n_classes, m=150)
     settings = {"solver": "newton-cholesky", "tol": 1e-9, "max_iter": 5000, **settings}
+    settings.setdefault("l1_ratios", [0.0])
     settings |= {"Cs": [0.1, 0.5, 5], "cv": 3, "use_legacy_attributes": legacy}
     ours = LogisticRegressionCV(**settings).fit(X, y)
     expected = linear_model.LogisticRegressionCV(**settings).fit(X, y)
@@ -234,4 +237,20 @@ def test_groups_reach_the_splitter():
     groups = np.arange(len(y)) % 3
     by_name = LogisticRegressionCV(cv=GroupKFold(3)).fit(X, y, groups=groups)
     by_hand = LogisticRegressionCV(cv=list(GroupKFold(3).split(X, y, groups))).fit(X, y)
-    np.testing.assert_array_equal(by_name.scores_[1], by_hand.scores_[1])
+    np.testing.assert_array_equal(by_name.coef_, by_hand.coef_)
+
+
+def test_alphas_are_the_reciprocals_of_cs():
+    X, y = classes(2)
+    settings = {"scoring": "neg_log_loss", "use_legacy_attributes": False}
+    by_alpha = LogisticRegressionCV(alphas=[64, 2, 0], **settings).fit(X, y)
+    by_c = LogisticRegressionCV(Cs=[1 / 64, 0.5, np.inf], **settings).fit(X, y)
+    np.testing.assert_array_equal(by_alpha.scores_, by_c.scores_)
+    assert by_alpha.alpha_ == 1 / by_c.C_
+    with pytest.raises(ValueError, match="not both"):
+        LogisticRegressionCV(alphas=3, Cs=4).fit(X, y)
+
+
+def test_legacy_attributes_have_no_axis_for_l1_ratios_that_were_left_out():
+    model = LogisticRegressionCV(Cs=4, cv=3, use_legacy_attributes=True).fit(*classes(2))
+    assert model.scores_[1].shape == (3, 4)

@@ -114,6 +114,8 @@ class LogisticRegression(LogisticModel):
 
         C * sum(log loss) + (1 - l1_ratio) / 2 * sum(w**2) + l1_ratio * sum(|w|)
 
+    `alpha` is another way to say 1 / C.
+
     Left out, `tol` and `max_iter` mean "converge": to within 1e-6 of the least objective, on raw
     data too. `solver`, `dual`, `random_state` and `n_jobs` are accepted, and gdfast takes its own
     route; but "liblinear" penalises the intercept, as it does in scikit-learn. `n_threads` limits
@@ -129,6 +131,7 @@ class LogisticRegression(LogisticModel):
         penalty: str | None = "deprecated",
         *,
         C: float = 1.0,
+        alpha: float | None = None,
         l1_ratio: float | None = 0.0,
         dual: bool = False,
         tol: float | str | None = None,
@@ -145,6 +148,7 @@ class LogisticRegression(LogisticModel):
     ) -> None:
         self.penalty = penalty
         self.C = C
+        self.alpha = alpha
         self.l1_ratio = l1_ratio
         self.dual = dual
         self.tol = tol
@@ -163,6 +167,12 @@ class LogisticRegression(LogisticModel):
     def fit(self, X: DataLike, y: DataLike, sample_weight: DataLike = None) -> Self:
         """Fit to the rows of X and their labels y, which may be of any type."""
         l1_share = self._l1_share(self.l1_ratio)
+        C = self.C
+        if self.alpha is not None:
+            if C != 1:
+                raise ValueError("pass C or alpha, which is 1 / C, but not both")
+            alpha = settings.number(self.alpha, "alpha")
+            C = 1 / alpha if alpha else math.inf
         is_warm = settings.flag(self.warm_start, "warm_start") and hasattr(self, "coef_")
         data, self.classes_ = read_classification(self, X, y, sample_weight)
         data = weigh_classes(data, class_factors(self.class_weight, data, self.classes_))
@@ -172,7 +182,7 @@ class LogisticRegression(LogisticModel):
                 f"warm_start needs the same features and classes as before: coef_ has shape "
                 f"{self.coef_.shape}, and this data needs {self._zeros()[:, :-1].shape}"
             )
-        run = self._minimise(self._problem(data), self.C, l1_share, start)
+        run = self._minimise(self._problem(data), C, l1_share, start)
         self._keep(run.point)
         self.n_iter_, self.loss_curve_ = np.array([len(run.history)], np.int32), run.history
         return self

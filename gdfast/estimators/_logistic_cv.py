@@ -5,6 +5,7 @@ from numbers import Integral
 from typing import Any, Self
 
 import numpy as np
+import sklearn
 from numpy.typing import NDArray
 from sklearn.metrics import get_scorer
 from sklearn.model_selection import check_cv
@@ -21,6 +22,9 @@ from gdfast.estimators._input import (
     weigh_classes,
 )
 from gdfast.estimators._logistic import LogisticModel
+
+# scikit-learn 1.10 changed the shapes of the fitted attributes. Follow the one that is installed.
+LEGACY_BY_DEFAULT = tuple(map(int, sklearn.__version__.split(".")[:2])) < (1, 10)
 
 
 class LogisticRegressionCV(LogisticModel):
@@ -39,6 +43,7 @@ class LogisticRegressionCV(LogisticModel):
         self,
         *,
         Cs: Any = 10,
+        alphas: Any = None,
         l1_ratios: Any = None,
         fit_intercept: bool = True,
         cv: Any = None,
@@ -54,10 +59,11 @@ class LogisticRegressionCV(LogisticModel):
         refit: bool = True,
         intercept_scaling: float = 1.0,
         random_state: Any = None,
-        use_legacy_attributes: bool = True,
+        use_legacy_attributes: bool | None = None,
         n_threads: int | None = None,
     ) -> None:
         self.Cs = Cs
+        self.alphas = alphas
         self.l1_ratios = l1_ratios
         self.fit_intercept = fit_intercept
         self.cv = cv
@@ -82,6 +88,7 @@ class LogisticRegressionCV(LogisticModel):
     ) -> Self:
         """Score each C and l1_ratio on each fold, and keep the best. `groups` goes to `cv`."""
         self.Cs_ = self._grid()
+        self.alphas_ = 1 / self.Cs_
         ratios = [None] if self.l1_ratios is None else list(np.ravel(self.l1_ratios))
         if not ratios:
             raise ValueError("l1_ratios must hold at least one number in [0, 1]")
@@ -115,6 +122,9 @@ class LogisticRegressionCV(LogisticModel):
         theta = paths[np.arange(len(folds)), index, ratio].mean(axis=0)
         chosen = slice(1 if refit else None)
         C, share = float(self.Cs_[index[chosen]].mean()), float(shares[ratio[chosen]].mean())
+        if self.alphas is not None:
+            alpha = float(self.alphas_[index[chosen]].mean())
+            C = 1 / alpha if alpha else np.inf
         self.loss_curve_ = np.empty(0)
         if refit:
             run = self._minimise(self._problem(weighted), C, share, theta)
@@ -134,11 +144,19 @@ class LogisticRegressionCV(LogisticModel):
         return float(get_scorer(self.scoring)(self, X, y, **weights))
 
     def _grid(self) -> Array:
-        if isinstance(self.Cs, Integral):
-            return np.logspace(-4, 4, settings.count(self.Cs, "Cs", 1))
-        grid = np.array(self.Cs, np.float64)
+        """The values of C, given as `Cs` or as their reciprocals `alphas`."""
+        name, values = ("Cs", self.Cs) if self.alphas is None else ("alphas", self.alphas)
+        if name == "alphas" and not (isinstance(self.Cs, Integral) and self.Cs == 10):
+            raise ValueError("pass Cs or alphas, which are 1 / Cs, but not both")
+        if isinstance(values, Integral):
+            return np.logspace(-4, 4, settings.count(values, name, 1))
+        grid = np.array(values, np.float64)
+        with np.errstate(divide="ignore"):
+            grid = grid if name == "Cs" else 1 / grid
         if grid.ndim != 1 or not grid.size or not (grid > 0).all():
-            raise ValueError(f"Cs must be a count or a list of numbers above 0, got {self.Cs!r}")
+            raise ValueError(
+                f"{name} must be a count or a list of positive numbers, got {values!r}"
+            )
         return grid
 
     def _score_fold(self, held_out: Block, theta: Array) -> float:
@@ -147,7 +165,7 @@ class LogisticRegressionCV(LogisticModel):
             right = linked(held_out, theta, Link.ARGMAX)[:, 0] == labels
             return float(np.average(right, weights=held_out.weights))
         model = copy(self)
-        vars(model).pop("feature_names_in_", None)
+        model.__dict__.pop("feature_names_in_", None)
         model._keep(theta)
         if self.scoring == "neg_log_loss":  # scikit-learn's scorer needs every class in every fold
             logs = model.predict_log_proba(held_out.X)[np.arange(len(labels)), labels]
@@ -161,15 +179,19 @@ class LogisticRegressionCV(LogisticModel):
     ) -> None:
         """Record arrays indexed by fold, C and ratio, in the shapes that scikit-learn uses."""
         self.C_: Any = C
+        self.alpha_: Any = 1 / C
         self.l1_ratio_: Any = share
         self.coefs_paths_: Any = paths.swapaxes(1, 2)
         self.scores_: Any = scores.swapaxes(1, 2)
         self.n_iter_ = n_iter.swapaxes(1, 2)
-        if settings.flag(self.use_legacy_attributes, "use_legacy_attributes"):
+        is_legacy = self.use_legacy_attributes
+        is_legacy = LEGACY_BY_DEFAULT if is_legacy is None else is_legacy
+        if settings.flag(is_legacy, "use_legacy_attributes"):
             if self.l1_ratios is None:
                 paths, scores, n_iter = paths[:, :, 0], scores[:, :, 0], n_iter[:, :, 0]
             names = self.classes_[-len(self.coef_) :].tolist()
             self.C_, self.l1_ratio_ = np.full(len(names), C), np.full(len(names), share)
+            self.alpha_ = 1 / self.C_
             self.coefs_paths_ = {name: paths[..., k, :].copy() for k, name in enumerate(names)}
             self.scores_ = {name: scores.copy() for name in names}
             self.n_iter_ = n_iter[None]
