@@ -186,6 +186,28 @@ def test_ctrl_c_stops_a_fit_and_nothing_stays_on_the_workers(client):
     assert gdfast.logistic.compute_cost(spread(X), y, np.zeros(3), 0.0) == pytest.approx(np.log(2))
 
 
+@pytest.mark.parametrize("spoilt", ["X", "y", "sample_weight"])
+def test_a_failed_fit_leaves_nothing_on_the_workers_while_its_error_is_held(client, spoilt):
+    X, y = LOGISTIC.data(400)
+    arguments = {"X": X, "y": y, "sample_weight": np.ones(400)}
+    arguments[spoilt][260] = np.nan
+    before = set(client.who_has())
+    with pytest.raises(ValueError, match="row 260") as held:
+        gdfast.LogisticRegression().fit(**{name: spread(a) for name, a in arguments.items()})
+    eventually(lambda: set(client.who_has()) <= before)
+    assert held.tb is not None
+
+
+def test_fits_that_are_tasks_do_not_wait_for_their_own_threads(client):
+    X, y = LINEAR.data(400)
+
+    def fit(chunk):
+        return gdfast.Ridge().fit(da.from_array(X, chunks=(chunk, -1)), y).coef_
+
+    for future in client.map(fit, [100, 200]):
+        assert_close(future.result(timeout=30), gdfast.Ridge().fit(X, y).coef_)
+
+
 @pytest.mark.parametrize("name", ["gradient_descent", "stochastic_gradient_descent"])
 def test_a_worker_lost_mid_fit_changes_nothing(client, name):
     X, y = LOGISTIC.data(400)

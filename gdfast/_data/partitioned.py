@@ -16,14 +16,7 @@ from dask.task_spec import Task, TaskRef
 from gdfast._data.base import Block
 from gdfast._data.checked import Checked
 from gdfast._data.schedulers import Key, Place, Scheduler, attempt, new_keys, succeeded
-from gdfast._data.split import (
-    SplitData,
-    Step,
-    Summary,
-    merged,
-    total,
-    transformed,
-)
+from gdfast._data.split import SplitData, Step, Summary, merged, total, transformed
 
 T = TypeVar("T")
 
@@ -60,7 +53,7 @@ class PartitionedData(SplitData):
         self, scheduler: Scheduler, checked: list[Key], chunks: list[Key | None], n_threads: int
     ) -> None:
         """Compute and keep the `Checked` blocks, which were read from `chunks` of X."""
-        descriptions = succeeded(scheduler.keep(checked, partial(attempt, _describe)))
+        descriptions = scheduler.accept(scheduler.keep(checked, partial(attempt, _describe)))
         summaries, borrows, sizes = zip(*descriptions, strict=True)
         super().__init__(len(checked), total(summaries), n_threads)
         self.scheduler = scheduler
@@ -79,7 +72,7 @@ class PartitionedData(SplitData):
     def map(self, function: Callable[..., T], *args: Any) -> list[T]:
         tasks = self._visits(function, args, self.n_blocks)
         keys = [task.key for task in tasks.values()]
-        return succeeded(_in_order(*self.scheduler.run(tasks.values(), keys)))
+        return self.scheduler.accept(_in_order(*self.scheduler.run(tasks.values(), keys)))
 
     def reduce(self, merge: Callable[[T, T], T], function: Callable[..., T], *args: Any) -> T:
         kind = getattr(function, "func", function).__qualname__
@@ -119,7 +112,7 @@ class PartitionedData(SplitData):
             keys = new_keys("sum", len(inputs))
             tasks += [Task(k, attempt, node, *refs) for k, refs in zip(keys, inputs, strict=True)]
             if len(keys) <= FAN_IN:
-                return succeeded(self.scheduler.run(tasks, keys))
+                return self.scheduler.accept(self.scheduler.run(tasks, keys))
             inputs, node = _runs([TaskRef(key) for key in keys]), partial(_merge, merge)
 
     def _visits(

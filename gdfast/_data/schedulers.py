@@ -6,7 +6,8 @@ They differ in where values are kept between rounds, and in how threads are shar
 from __future__ import annotations
 
 import threading
-from collections.abc import Callable, Collection, Iterable, Sequence
+from collections.abc import Callable, Collection, Iterable, Iterator, Sequence
+from contextlib import contextmanager
 from typing import Any, NamedTuple, TypeAlias
 from uuid import uuid4
 
@@ -71,6 +72,10 @@ class Scheduler:
     def run(self, tasks: Iterable[Any], keys: list[Key]) -> list[Any]:
         """One round: the values of `keys`."""
         raise NotImplementedError
+
+    def accept(self, results: list[Any]) -> list[Any]:
+        """A round's results. A `Failure` among them is raised, and is the end of this scheduler."""
+        return succeeded(results)
 
     def keep(self, keys: list[Key], describe: Callable[[Any], Any]) -> list[Any]:
         """One round that saves values for later ones, room permitting, and describes each."""
@@ -176,12 +181,12 @@ class Cluster(Scheduler):
         # The last round's results are let go only now. Dask spaces its messages out, and word
         # of that would hold up the new tasks.
         self.latest = self._submit({task.key: task for task in tasks}, keys)
-        try:
+        with self._emptied_on_error(), _yielding_slot():
             return list(self.client.gather(self.latest))
-        except BaseException:
-            for future in self.latest:  # the traceback of a Ctrl-C would keep them running
-                future.release()
-            raise
+
+    def accept(self, results: list[Any]) -> list[Any]:
+        with self._emptied_on_error():
+            return succeeded(results)
 
     def keep(self, keys: list[Key], describe: Callable[[Any], Any]) -> list[Any]:
         self.start(keys)
@@ -211,3 +216,29 @@ class Cluster(Scheduler):
         # data would be lost with its worker.
         with dask.config.set({"distributed.admin.large-graph-warning-threshold": "1 PB"}):
             return list(self.client.get(graph, keys, sync=False))
+
+    @contextmanager
+    def _emptied_on_error(self) -> Iterator[None]:
+        """A notebook keeps the last traceback, which would keep tasks running and blocks held."""
+        try:
+            yield
+        except BaseException:
+            for future in (*self.latest, *self.futures.values()):
+                future.release()
+            raise
+
+
+@contextmanager
+def _yielding_slot() -> Iterator[None]:
+    """A fit that is itself a task gives up its worker's thread, which its rounds may need."""
+    from distributed import rejoin, secede
+    from distributed.worker import thread_state
+
+    if not getattr(thread_state, "key", None):
+        yield
+        return
+    secede()
+    try:
+        yield
+    finally:
+        rejoin()

@@ -19,15 +19,7 @@ from dask.task_spec import DataNode, Task, TaskRef
 from gdfast import _kernels
 from gdfast._data import Data
 from gdfast._data.partitioned import PartitionedData
-from gdfast._data.schedulers import (
-    Cluster,
-    Graph,
-    Key,
-    attempt,
-    current_scheduler,
-    new_keys,
-    succeeded,
-)
+from gdfast._data.schedulers import Cluster, Graph, Key, attempt, current_scheduler, new_keys
 from gdfast._inputs import chunk_tasks
 from gdfast._inputs.sources import Reader, Source, check_shape, is_dask, rows_of, sliceable
 
@@ -84,7 +76,7 @@ class DaskSource(Source):
             Task(key, attempt, function, TaskRef(chunk), rows.start)
             for key, (chunk, rows) in zip(keys, spans, strict=True)
         ]
-        return succeeded(self.scheduler.run(tasks, keys))
+        return self.scheduler.accept(self.scheduler.run(tasks, keys))
 
     def read(self, reader: Reader) -> Data:
         spans = list(self.chunks["X"].spans())
