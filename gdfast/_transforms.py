@@ -24,6 +24,11 @@ def zscore_normalize_features(X: DataLike) -> tuple[Array, Any, Any]:
     (array([[-1.,  0.],
            [ 1.,  0.]]), array([2., 7.]), array([1., 1.]))
     """
+    found: tuple[Array, Any, Any] | None = _kernels.active.direct_zscores(
+        X, _kernels.thread_count()
+    )
+    if found is not None:
+        return found
     data = read_features(X)
     if data.is_sparse:
         raise TypeError(

@@ -1,4 +1,4 @@
-# A direct way in for the commonest calls: NumPy arrays and one output.
+# A direct way in for the commonest calls: those on NumPy arrays.
 #
 # On small data Python's input layer costs many times the arithmetic. These functions accept only
 # what is plainly sound, and return None for all else, bad input included. The input layer then
@@ -45,7 +45,7 @@ cdef bint all_within(const double* x, Py_ssize_t count, double highest) noexcept
     return outside == 0
 
 
-cdef Table plain_table(X):
+cdef Table plain_table(X, Py_ssize_t n_outputs):
     X = as_floats(X)
     if not is_float_array(X):
         return None
@@ -54,7 +54,7 @@ cdef Table plain_table(X):
         view.shape[1], view.strides[1] = 1, view.item
     if not (view.is_aligned and 1 <= view.ndim <= 2):
         return None
-    if not 0 < view.shape[0] * view.shape[1] <= MAX_DIRECT_ENTRIES:
+    if not 0 < view.shape[0] * view.shape[1] <= MAX_DIRECT_ENTRIES // n_outputs:
         return None
     cdef Table table = Table.__new__(Table)
     table.owners = X
@@ -62,66 +62,136 @@ cdef Table plain_table(X):
     return table
 
 
-cdef const double* plain_weights(w, Py_ssize_t length, double* one) except? NULL:
-    """As `plain_vector`, but a number, kept in `one`, serves for a single feature."""
-    if length == 1 and isinstance(w, (float, int)):
-        one[0] = w
-        return one
-    return plain_vector(w, length)
+cdef Py_ssize_t count_outputs(w) except -1:
+    return max(w.shape[1], 1) if type(w) is ndarray and w.ndim == 2 else 1
+
+
+cdef object by_output(array, Py_ssize_t length, Py_ssize_t n_outputs):
+    """The values of an array with a column for each output, as one vector."""
+    if n_outputs == 1:
+        return as_floats(array)
+    if type(array) is ndarray and array.shape == (length, n_outputs):
+        return as_floats(array.T.ravel())
+    return None
+
+
+cdef bint set_plain_model(ModelSweep sweep, w, b) except -1:
+    """Give the sweep w and b, and return whether they would do."""
+    cdef Py_ssize_t k, n = sweep.X.n_columns, n_outputs = sweep.w.count
+    cdef bint has_one_b = isinstance(b, (float, int))
+    cdef double only_w, only_b = b if has_one_b else 0
+    cdef const double* intercepts = &only_b
+    cdef const double* coefficients = &only_w
+    if not has_one_b:
+        intercepts = plain_vector(b, n_outputs)
+    if n == 1 and isinstance(w, (float, int)):
+        only_w = w
+    else:
+        w = by_output(w, n, n_outputs)
+        coefficients = plain_vector(w, n * n_outputs)
+    if coefficients == NULL or intercepts == NULL:
+        return False
+    for k in range(n_outputs):
+        sweep.set_output(k, coefficients + k * n, intercepts[0 if has_one_b else k])
+    return True
 
 
 def direct_loss(loss, X, y, w, b, lambda_, weights, bint with_gradient, int n_threads):
     """The cost, or else its gradient as (dw, db)."""
-    cdef Table table = plain_table(X)
-    if table is None or not (isinstance(b, (float, int)) and type(lambda_) in (float, int)):
+    cdef Py_ssize_t n_outputs = count_outputs(w)
+    cdef Table table = plain_table(X, n_outputs)
+    if table is None or type(lambda_) not in (float, int):
         return None
-    cdef Py_ssize_t j, m = table.X.n_rows, n = table.X.n_columns
-    cdef double only_w
-    y, w, weights = as_floats(y), as_floats(w), as_floats(weights)
-    cdef const double* targets = plain_vector(y, m)
-    cdef const double* coefficients = plain_weights(w, n, &only_w)
-    cdef double strength = lambda_, intercept = b, total_weight = m, cost
-    if targets == NULL or coefficients == NULL or not strength >= 0:
+    cdef Py_ssize_t m = table.X.n_rows
+    y, weights = by_output(y, m, n_outputs), as_floats(weights)
+    cdef const double* targets = plain_vector(y, m * n_outputs)
+    cdef double strength = lambda_, total_weight = m, cost
+    if targets == NULL or not strength >= 0:
         return None
     if weights is not None:
         table.weights = plain_vector(weights, m)
         if table.weights == NULL or not all_within(table.weights, m, INFINITY):
             return None
         total_weight = total(table.weights, m)
-    table.targets = y[None]
+    table.targets = y.reshape(n_outputs, m)
 
-    cdef LossSweep sweep = LossSweep(table, loss, 1, with_gradient, n_threads)
-    if sweep.loss.kind == LOG and not all_within(targets, m, 1):
+    cdef LossSweep sweep = LossSweep(table, loss, n_outputs, with_gradient, n_threads)
+    if sweep.loss.kind == LOG and not (n_outputs == 1 and all_within(targets, m, 1)):
+        return None
+    if not set_plain_model(sweep, w, b):
         return None
     with nogil:
-        sweep.set_output(0, coefficients, intercept)
         sweep.run()
-        cost = sweep.sums[sweep.dw_size + 1] + 0.5 * strength * dot(coefficients, coefficients, n)
+        cost = sweep.sums[sweep.dw_size + n_outputs]
+        cost += 0.5 * strength * dot(sweep.w.first, sweep.w.first, n_outputs * sweep.w.stride)
     if not (isfinite(cost / total_weight) and isfinite(total_weight)):
         return None
     if not with_gradient:
         return cost / total_weight
-    dw = empty(n)
-    cdef double* gradient = <double*>inspect(dw).values
-    for j in range(n):
-        gradient[j] = (sweep.sums[j] + strength * coefficients[j]) / total_weight
-    return gradient[0] if X.ndim == 1 else dw, sweep.sums[sweep.dw_size] / total_weight
+    dw, db = mean_gradient(sweep, strength, total_weight)
+    if X.ndim == 1 and n_outputs == 1:
+        return float(dw[0]), db
+    return dw, db
+
+
+cdef tuple mean_gradient(LossSweep sweep, double strength, double total_weight):
+    """(dw, db) in the caller's shapes, from a sweep that has run."""
+    cdef Py_ssize_t j, k, at, n = sweep.X.n_columns, n_outputs = sweep.w.count
+    dw = empty(n) if n_outputs == 1 else empty((n, n_outputs))
+    cdef double* out = <double*>inspect(dw).values
+    for k in range(n_outputs):
+        for j in range(n):
+            at = k * sweep.w.stride + j
+            out[j * n_outputs + k] = (sweep.sums[at] + strength * sweep.w.first[at]) / total_weight
+    if n_outputs == 1:
+        return dw, sweep.sums[sweep.dw_size] / total_weight
+    return dw, np.array([sweep.sums[sweep.dw_size + k] / total_weight for k in range(n_outputs)])
 
 
 def direct_predict(X, w, b, int link, int n_threads):
-    """Predictions through a link that keeps one output."""
-    cdef Table table = plain_table(X)
-    if table is None or not isinstance(b, (float, int)):
+    """Predictions through a link that keeps the number of outputs."""
+    cdef Py_ssize_t n_outputs = count_outputs(w)
+    cdef Table table = plain_table(X, n_outputs)
+    if table is None:
         return None
-    cdef double only_w, intercept = b
-    w = as_floats(w)
-    cdef const double* coefficients = plain_weights(w, table.X.n_columns, &only_w)
-    if coefficients == NULL:
+    cdef PredictionSweep sweep = PredictionSweep(table, n_outputs, n_threads)
+    if not set_plain_model(sweep, w, b):
         return None
-    out = empty(table.X.n_rows)
-    cdef PredictionSweep sweep = PredictionSweep(table, 1, n_threads)
+    out = empty(table.X.n_rows) if n_outputs == 1 else empty((n_outputs, table.X.n_rows)).T
     sweep.prepare(<Link>link, <double*>inspect(out).values)
     with nogil:
-        sweep.set_output(0, coefficients, intercept)
         sweep.run()
     return out if isfinite(sweep.sums[0]) else None
+
+
+def direct_zscores(X, int n_threads):
+    """The z-scores of a matrix, with each column's mean and deviation."""
+    cdef Table table = plain_table(X, 1)
+    if table is None or X.ndim != 2:
+        return None
+    cdef Py_ssize_t j, m = table.X.n_rows, n = table.X.n_columns
+    means, deviations = empty(n), empty(n)
+    cdef double* mean = <double*>inspect(means).values
+    cdef double* deviation = <double*>inspect(deviations).values
+
+    # As in `block_moments`, the sums are taken around the first row.
+    read_values(mean, &table.X, table.X.values, table.X.column_stride, n, NULL, 0)
+    table.X.shift = mean
+    cdef MomentSweep sweep = MomentSweep(table, n_threads)
+    cdef double* scale = sweep.zeros(padded(n))
+    cdef double gap, variance
+    with nogil:
+        sweep.run()
+    for j in range(n):
+        gap = sweep.sums[sweep.vector_step + j] / m
+        variance = sweep.sums[2 * sweep.vector_step + j] / m - gap * gap
+        if not isfinite(variance):
+            return None
+        mean[j] += gap
+        deviation[j] = sqrt(variance) if variance > 0 else 1
+        scale[j] = 1 / deviation[j]
+
+    table.X.scale = scale
+    scaled = np.empty_like(X, FLOAT64)
+    standardise(table, scaled, n_threads)
+    return scaled, means, deviations
