@@ -26,7 +26,7 @@ WORK_PER_ROW = 100
 L1_WORK = 8  # for each entry, since truncation may sweep columns that a sparse row lacks
 JOINT_ROWS = 2**15  # epochs share a kernel call up to this many rows, whose order stays in cache
 CACHED_ENTRIES = 2**15
-LONG_RUN = 64  # so many consecutive rows are read as well by columns
+LONG_RUN = 24  # so many consecutive rows are read as well by columns
 
 
 class Sampling(NamedTuple):
@@ -99,7 +99,8 @@ def run_epochs(
 
 def row_major(block: Data, rule: Rule) -> Data:
     """Data in memory with each row in one piece, or a shuffle misses the cache at every value."""
-    if not isinstance(block, Block) or (rule.is_in_order and rule.sampling.batch_size >= LONG_RUN):
+    is_read_in_place = rule.is_in_order and rule.frame.scale is None
+    if not isinstance(block, Block) or (is_read_in_place and rule.sampling.batch_size >= LONG_RUN):
         return block
     X = block.X
     if block.is_sparse or X.strides[1] == X.itemsize or X.size <= CACHED_ENTRIES or X.shape[1] < 2:
