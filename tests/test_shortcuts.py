@@ -1,0 +1,109 @@
+"""The quick routes for small calls give what the general ones give."""
+
+import warnings
+
+import numpy as np
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+from numpy.testing import assert_allclose
+from sklearn.metrics import accuracy_score, r2_score
+
+import gdfast
+from gdfast import linear, logistic
+
+forms = st.sampled_from([np.array, np.asfortranarray, np.float32, np.int64, lambda a: a[::-1]])
+sizes = st.integers(1, 40), st.integers(1, 20), st.integers(1, 9)
+
+
+def assert_same(found, expected):
+    assert type(found) is type(expected)
+    assert np.shape(found) == np.shape(expected)
+    assert_allclose(found, expected, rtol=1e-11, atol=1e-11)
+
+
+@given(*sizes, forms, forms, st.booleans(), st.booleans())
+def test_arrays_and_lists_agree_for_several_outputs(m, n, k, form, other_form, one_b, is_flat):
+    rng = np.random.default_rng([m, n, k])
+    X = form(3 * rng.normal(size=m if n == 1 and is_flat else (m, n)))
+    y, w = other_form(3 * rng.normal(size=(m, k))), other_form(3 * rng.normal(size=(n, k)))
+    b = 0.5 if one_b else rng.normal(size=k)
+    options = {"lambda_": 0.7, "sample_weight": rng.uniform(0.5, 2, m)}
+
+    def results(X):
+        cost = linear.compute_cost(X, y, w, b, **options)
+        return linear.predict(X, w, b), cost, *linear.compute_gradient(X, y, w, b, **options)
+
+    for found, expected in zip(results(X), results(X.tolist()), strict=True):
+        assert_same(found, expected)
+
+
+def test_bad_input_with_several_outputs_is_named():
+    X, y, w, b = np.ones((5, 2)), np.ones((5, 3)), np.ones((2, 3)), np.ones(3)
+    with pytest.raises(ValueError, match="w must have shape"):
+        linear.compute_cost(X, y[:, :2], w, b)
+    with pytest.raises(ValueError, match="w must have shape"):
+        linear.predict(X, w.T, 0.0)
+    with pytest.raises(ValueError, match="b must be"):
+        linear.predict(X, w, b[:2])
+    with pytest.raises(ValueError, match="w contains NaN"):
+        linear.compute_gradient(X, y, w * [1, 1, np.nan], b)
+    with pytest.raises(ValueError, match="y must have shape"):
+        logistic.compute_cost(X, y, w, b)
+
+
+@given(*sizes[:2], forms)
+def test_arrays_and_lists_have_the_same_zscores(m, n, form):
+    X = 3 * np.random.default_rng([m, n]).normal(size=(m, n)) + 100
+    X[:, 0] = 0.1
+    found = gdfast.zscore_normalize_features(form(X))
+    for part, same in zip(found, gdfast.zscore_normalize_features(form(X).tolist()), strict=True):
+        assert_same(part, same)
+    assert not found[0][:, 0].any()
+
+
+def outcome(function, *args, **kwargs):
+    """The value of a call, or the error or warning that it gives."""
+    with warnings.catch_warnings(action="error"):
+        try:
+            return function(*args, **kwargs)
+        except (TypeError, ValueError, Warning) as error:
+            return repr(error)
+
+
+def assert_scores_as(metric, model, X, truths):
+    m = len(X)
+    weights = np.linspace(0, 2, m)
+    for y in truths:
+        for weight in (None, weights, weights - 0.5, 0 * weights, weights[1:], weights * np.nan):
+            expected = outcome(metric, y, model.predict(X), sample_weight=weight)
+            assert outcome(model.score, X, y, weight) == pytest.approx(expected, abs=1e-12)
+
+
+@pytest.mark.parametrize("shape", [(), (1,), (3,)])
+def test_r2_is_scikit_learns(shape):
+    rng = np.random.default_rng(0)
+    X, y = rng.normal(size=(30, 2)), rng.normal(size=(30, *shape))
+    model = gdfast.Ridge().fit(X, y)
+    truths = y, y.tolist(), y + 1, 0 * y, y[1:], y * np.nan, np.ones((30, 2)), None
+    assert_scores_as(r2_score, model, X, truths)
+    assert "less than two samples" in outcome(model.score, X[:1], y[:1])
+
+
+@pytest.mark.parametrize("classes", [[0, 1], [-1.0, 2.0, 5.0], ["a", "b", "c"], [False, True]])
+def test_accuracy_is_scikit_learns(classes):
+    rng = np.random.default_rng(0)
+    X, y = rng.normal(size=(30, 2)), rng.choice(classes, 30)
+    model = gdfast.LogisticRegression().fit(X, y)
+    strangers = np.arange(30) % 7, np.full(30, "z"), X[:, 0], np.full(30, np.nan)
+    truths = y, y.tolist(), y[:, None], y[1:], np.full(30, classes[0]), None, *strangers
+    assert_scores_as(accuracy_score, model, X, truths)
+
+
+def test_score_uses_the_predict_of_a_subclass():
+    class Clipped(gdfast.LinearRegression):
+        def predict(self, X):
+            return super().predict(X).clip(0)
+
+    X = np.arange(-5.0, 5)[:, None]
+    assert Clipped().fit(X, X[:, 0]).score(X, X[:, 0].clip(0)) == pytest.approx(1)
