@@ -2,12 +2,10 @@
 
 import math
 
-import numpy as np
-
 from gdfast._inputs import settings
 from gdfast._minimize.function import Function
 from gdfast._minimize.quasi_newton import QuasiNewtonWalk
-from gdfast._minimize.walk import NO_MINIMUM, Walk
+from gdfast._minimize.walk import NO_MINIMUM, Walk, is_finite
 from gdfast._types import Array, Schedule
 
 
@@ -29,11 +27,13 @@ class PlainWalk(Walk):
         self.next_scout = 0
 
     def step(self) -> bool:
-        rate = float(settings.rates(self.alpha, self.n_iter, 1)[0])
+        rate = self.alpha
+        if callable(rate):
+            rate = float(settings.rates(rate, self.n_iter, 1)[0])
         self.largest_rate = max(self.largest_rate, rate)
         value, gradient = self.value, self.gradient
         x = self.x - rate * gradient
-        promise = rate * np.einsum("i,i", gradient, gradient)
+        promise = rate * float(gradient.dot(gradient))
         if self.tol is not None and (promise <= self.rounding() or self.is_negligible(x - self.x)):
             is_stuck = self.count is None and not callable(self.alpha) and (x == self.x).all()
             if self._has_arrived(afresh=bool(is_stuck)):
@@ -42,15 +42,16 @@ class PlainWalk(Walk):
                 self.status = "max_iter"
             if self.status is not None:
                 return False
-        new_value = self.function.value(x) if np.isfinite(x).all() else -math.inf
+        new_value = self.function.value(x) if is_finite(x) else -math.inf
         self.has_risen |= not new_value <= value
         if not self.move(x, new_value):
             self.status = "diverged"
             return False
-        gained_nothing = not value - self.value > 1e-3 * promise
+        if value - self.value > 1e-3 * promise:
+            return True
         # The bounces of a run that has settled are rounding.
         is_real = promise > 1e-10 * max(abs(value), abs(self.initial_cost))
-        if gained_nothing and is_real and np.einsum("i,i", gradient, self.gradient) < 0:
+        if is_real and gradient.dot(self.gradient) < 0:
             self.last_overshoot = self.n_iter
         return True
 

@@ -71,7 +71,7 @@ def minimize(
     if tol is not None or count is None:
         tol = DEFAULT_TOL if tol is None else settings.number(tol, "tol")
     restarts, seed = settings.count(restarts, "restarts"), settings.count(seed, "seed")
-    box = _read_bounds(bounds, x0)
+    box = None if bounds is None else _read_bounds(bounds, x0)
     watch = Watch(callback, False if restarts else progress, record_path)
     watch.check_memory(count and count * (1 + restarts), x0.size, may_stop=tol is not None)
 
@@ -135,8 +135,12 @@ def _best(outcomes: list[Outcome]) -> Minimum:
     return result
 
 
-def _starts(x0: Array, box: Array, restarts: int, seed: int) -> Iterator[Array]:
+def _starts(x0: Array, box: Array | None, restarts: int, seed: int) -> Iterator[Array]:
     yield x0
+    if not restarts:
+        return
+    if box is None:
+        box = x0[:, None] + np.outer(np.maximum(np.abs(x0), 1), (-3, 3))
     random = np.random.default_rng(seed)
     for _ in range(restarts):
         yield random.uniform(box[:, 0], box[:, 1])
@@ -152,8 +156,6 @@ def _read_start(x0: DataLike) -> Array:
 
 def _read_bounds(bounds: DataLike, x0: Array) -> Array:
     """A row (low, high) for each entry of x0."""
-    if bounds is None:
-        return x0.reshape(-1, 1) + np.outer(np.maximum(np.abs(x0), 1), (-3, 3))
     box = arrays.as_float64(bounds, "bounds")
     if box.shape not in ((2,), (1, 2), (x0.size, 2), (*x0.shape, 2)):
         raise ValueError(

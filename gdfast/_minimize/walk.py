@@ -1,6 +1,7 @@
 """What the solvers of `minimize` share: a point on a function, and when it is close enough."""
 
 import math
+from time import monotonic
 
 import numpy as np
 
@@ -10,6 +11,7 @@ from gdfast._minimize.slopes import EPSILON, EstimatedSlopes, GivenSlopes
 from gdfast._types import Array
 
 NO_MINIMUM = "It fell at every step, so fun may have no minimum."
+STRETCH = 0.05  # seconds of steps between two updates of the progress bar
 
 
 class Walk(Solver):
@@ -38,12 +40,15 @@ class Walk(Solver):
         raise NotImplementedError
 
     def advance(self, limit: int) -> Array:
+        values, due = [], monotonic() + STRETCH
         # Overflow, ours or the function's, is found in the values.
         with np.errstate(all="ignore"):
-            if not self.step():
-                return np.empty(0)
-        self.n_iter += 1
-        return np.array([self.value])
+            while self.step():
+                self.n_iter += 1
+                values.append(self.value)
+                if len(values) == limit or self.status is not None or monotonic() > due:
+                    break
+        return np.array(values)
 
     def point(self) -> Array:
         return self.x
@@ -53,13 +58,14 @@ class Walk(Solver):
 
     def move(self, x: Array, value: float) -> bool:
         """Go to x, unless something there is not finite."""
-        if not (math.isfinite(value) and np.isfinite(x).all()):
+        if not (math.isfinite(value) and is_finite(x)):
             return False
         gradient = self.slopes.gradient(x, value)
-        if not np.isfinite(gradient).all():
+        if not is_finite(gradient):
             return False
         self.x, self.value, self.gradient = x, value, gradient
-        self.lowest, self.highest = np.minimum(self.lowest, x), np.maximum(self.highest, x)
+        if self.tol is not None:
+            self.lowest, self.highest = np.minimum(self.lowest, x), np.maximum(self.highest, x)
         return True
 
     def rounding(self) -> float:
@@ -80,3 +86,8 @@ class Walk(Solver):
 
     def is_negligible(self, move: Array) -> bool:
         return bool((np.abs(move) <= self.tolerance()).all())
+
+
+def is_finite(x: Array) -> bool:
+    # The product is the quicker test, but finite entries can overflow it too.
+    return math.isfinite(x.dot(x)) or bool(np.isfinite(x).all())
