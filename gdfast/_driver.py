@@ -105,7 +105,7 @@ def drive(
     one_by_one = watch.record_path or watch.callback is not None
 
     def so_far(status: Status) -> T:
-        points = path and path.view()
+        points = path.view() if path else None
         run = Run(
             solver.point(), solver.cost(), solver.initial_cost, history.view(), status, points
         )
@@ -152,7 +152,8 @@ class _Log:
     """An array that grows at its end in amortised constant time."""
 
     def __init__(self) -> None:
-        self.entries, self.length = np.empty(0), 0
+        self.entries: Array = np.empty(0)
+        self.length = 0
 
     def extend(self, new: Array) -> None:
         end = self.length + len(new)

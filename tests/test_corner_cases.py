@@ -1,10 +1,12 @@
 """Rare inputs and runs, each of which can pass for a sound one."""
 
+import tracemalloc
+
 import numpy as np
 import pytest
 from scipy import sparse
 
-from gdfast import linear
+from gdfast import ConvergenceWarning, linear, logistic
 
 rng = np.random.default_rng(0)
 X = rng.normal(size=(50, 3))
@@ -65,3 +67,36 @@ class TestPlainRuns:
 
     def test_resting_at_an_exact_fit_is_not_divergence(self):
         assert linear.gradient_descent(X, 0 * Y, alpha=5, iters=20).status == "max_iter"
+
+    def test_cost_far_above_its_start_is_divergence_even_while_it_falls(self):
+        # The first step overshoots the second row, and the later ones creep back.
+        x, y = [1000.0, -1.0], [1, 1]
+        with pytest.warns(ConvergenceWarning, match="diverged"):
+            fit = logistic.gradient_descent(x, y, alpha=1, iters=50, fit_intercept=False)
+        assert fit.status == "diverged"
+        assert (np.diff(fit.history) < 0).all()
+
+    def test_advice_on_many_columns_needs_memory_for_a_few_vectors(self):
+        n = 100_000
+        wide = sparse.eye_array(50, n, format="csr") * np.linspace(1, 10, 50)[:, None]
+        tracemalloc.start()
+        try:
+            with pytest.warns(ConvergenceWarning, match=r"alpha=0\.5\b"):
+                linear.gradient_descent(wide, Y, alpha=2, iters=10, fit_intercept=False)
+            peak = tracemalloc.get_traced_memory()[1]
+        finally:
+            tracemalloc.stop()
+        assert peak < 30 * 8 * n
+
+
+@pytest.mark.parametrize("repeats", [1, 20])
+@pytest.mark.parametrize("dtype", ["float64", "Float64", "Int64", "int8", "boolean"])
+def test_frames_of_mixed_types_at_any_size(dtype, repeats):
+    pd = pytest.importorskip("pandas")
+    values = np.tile(np.c_[X, Y > 0], (repeats, 1))
+    frame = pd.DataFrame(values).astype({3: dtype})
+    np.testing.assert_allclose(linear.predict(frame, np.ones(4), 0), values.sum(axis=1))
+    if dtype != "int8":
+        frame.iloc[7, 3] = None
+        with pytest.raises(ValueError, match=r"missing.*row 7, column 3"):
+            linear.predict(frame, np.ones(4), 0)

@@ -12,6 +12,7 @@ from gdfast._inputs.values import float_type, not_finite
 from gdfast._types import Array, DataLike
 
 FLOAT32, FLOAT64 = np.dtype(np.float32), np.dtype(np.float64)
+SMALL_FRAME = 1000  # values
 
 
 def as_floats(values: DataLike, name: str) -> NDArray[Any]:
@@ -60,6 +61,10 @@ def _as_array(values: DataLike, name: str) -> NDArray[Any]:
 
 
 def _from_pandas(values: Any) -> NDArray[Any]:
+    # Listing the columns' types is slow, and needless unless they mix into objects.
+    array = np.asarray((values if values.size <= SMALL_FRAME else values.iloc[:0]).to_numpy())
+    if array.dtype.kind == "f":
+        return array if len(array) else np.asarray(values.to_numpy())
     types = set(values.dtypes) if values.ndim == 2 else {values.dtype}
     plain = len(types) == 1 and all(isinstance(dtype, np.dtype) for dtype in types)
     if not plain and all(dtype.kind in "biuf" for dtype in types):

@@ -19,7 +19,7 @@ def number(value: Any, name: str, *, positive: bool = False) -> float:
         value = float(_real(value, name, allowed))
     if not 0 <= value < math.inf or (positive and value == 0):
         raise ValueError(f"{name} must be {allowed}, got {value}")
-    return value
+    return float(value)
 
 
 def count(value: Any, name: str, minimum: int = 0) -> int:

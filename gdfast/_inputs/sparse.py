@@ -18,8 +18,7 @@ def is_sparse(X: object) -> bool:
 
 def as_csr(X: Any, name: str) -> Any:
     """X in CSR form with no repeated entries. A sound float CSR matrix is not copied."""
-    from scipy.sparse import coo_array, csc_array, csr_array
-
+    scipy_sparse = sys.modules["scipy.sparse"]
     dtype = float_type(X.dtype, name)
     if X.ndim > 2:
         raise ValueError(f"{name} must have 1 or 2 dimensions, got shape {X.shape}")
@@ -33,9 +32,10 @@ def as_csr(X: Any, name: str) -> Any:
     if X.format in ("csr", "csc") and X.ndim == 2:
         by_rows = X.format == "csr"
         indptr, indices, repeats = _compressed(X, name, *(shape if by_rows else shape[::-1]))
-        data = np.require(X.data, np.float64 if repeats else dtype, ["C", "A"])
+        data = _packed(X.data, np.float64 if repeats else dtype)
         if data is not X.data or indptr is not X.indptr or indices is not X.indices:
-            X = (csr_array if by_rows else csc_array)((data, indices, indptr), shape)
+            form = scipy_sparse.csr_array if by_rows else scipy_sparse.csc_array
+            X = form((data, indices, indptr), shape)
         X = X.tocsr(copy=repeats)
         if repeats:
             X.has_canonical_format = X.has_sorted_indices = False
@@ -54,7 +54,7 @@ def as_csr(X: Any, name: str) -> Any:
         X = X.tocoo()
         where = (X.row, X.col) if X.ndim == 2 else (X.col, np.zeros_like(X.col))
         # In float64, since repeated entries are summed. The constructor checks the indices.
-        return coo_array((X.data.astype(np.float64, copy=False), where), shape).tocsr()
+        return scipy_sparse.coo_array((X.data.astype(np.float64, copy=False), where), shape).tocsr()
     except (ValueError, TypeError) as error:
         raise _malformed(name, str(error)) from None
 
@@ -71,12 +71,12 @@ def require_finite(X: Any, name: str, first_row: int = 0) -> None:
 def _compressed(X: Any, name: str, n_lines: int, bound: int) -> tuple[Any, Any, bool]:
     """The checked indptr and indices of a CSR or CSC matrix, and whether an entry repeats."""
     indptr, indices = X.indptr, X.indices
-    if any(np.ndim(part) != 1 for part in (indptr, indices, X.data)):
+    if not np.ndim(indptr) == np.ndim(indices) == np.ndim(X.data) == 1:
         raise _malformed(name, "data, indices and indptr must each have one dimension")
     if indptr.dtype.kind not in "iu" or indices.dtype.kind not in "iu":
         raise _malformed(name, "indices and indptr must be integers")
     dtype = np.int32 if indptr.dtype == indices.dtype == np.int32 else np.int64
-    indptr, indices = (np.require(part, dtype, ["C", "A"]) for part in (indptr, indices))
+    indptr, indices = _packed(indptr, dtype), _packed(indices, dtype)
     if len(indptr) != n_lines + 1:
         raise _malformed(name, f"indptr has {len(indptr)} entries, expected {n_lines + 1}")
     if len(indices) != len(X.data):
@@ -87,6 +87,12 @@ def _compressed(X: Any, name: str, n_lines: int, bound: int) -> tuple[Any, Any, 
     if not in_range:
         raise _malformed(name, f"an index lies outside 0 to {bound - 1}")
     return indptr, indices, repeats
+
+
+def _packed(array: Any, dtype: type) -> Any:
+    """The array itself if it is contiguous, aligned and of this type, or else such a copy."""
+    array = np.ascontiguousarray(array, dtype)
+    return array if array.flags.aligned else array.copy()
 
 
 def _malformed(name: str, cause: str) -> ValueError:

@@ -107,7 +107,7 @@ class PlainDescent(Solver):
     def is_unstable(self) -> bool:
         if self.status == "converged" or not self.descent.cost:
             return False
-        if callable(self.alpha) and has_blown_up(self.problem, self.theta, self):
+        if has_blown_up(self.problem, self.theta, self):
             return True
         n_iter = self.descent.n_iter
         suspect = self.descent.last_setback >= max(0, n_iter - max(4, n_iter // 10))
@@ -131,21 +131,31 @@ class PlainDescent(Solver):
         factor = problem.loss.max_curvature / problem.data.total_weight
         ridge = np.append(problem.penalty.l2 * self.metric[:-1], 0)
         vector = np.cos(np.arange(len(root))) + 0.1  # in no special direction
-        basis, images = np.empty((0, len(root))), []
-        for _ in range(min(steps, len(root))):
-            basis = np.vstack([basis, vector / math.hypot(*vector)])
+        vector /= _length(vector)
+        size = min(steps, len(root))
+        # Only the largest eigenvalue is wanted, so the vectors need not be kept orthogonal.
+        projection, behind = np.zeros((size + 1, size + 1)), np.zeros_like(vector)
+        for k in range(size):
             if self.gram is None:
-                product = problem.data.sum(_gram_product, root * basis[-1], self.frame)
+                product = problem.data.sum(_gram_product, root * vector, self.frame)
             else:
-                product = np.einsum("ij,j", self.gram, root * basis[-1])
-            images.append(factor * root * product + ridge * basis[-1])
-            vector = images[-1] / (np.abs(images[-1]).max() or 1)
-            for _ in range(2):  # the second round restores what rounding lost
-                vector = vector - np.einsum("ij,i", basis, np.einsum("ij,j", basis, vector))
-            if not np.abs(vector).max() > 1e-10:
+                product = np.einsum("ij,j", self.gram, root * vector)
+            with np.errstate(over="ignore", invalid="ignore"):
+                image = factor * root * product + ridge * vector - behind
+                projection[k, k] = np.einsum("j,j", image, vector)
+                image -= projection[k, k] * vector
+                rest = _length(image)
+            if k + 1 == size or not 1e-10 * projection[k, k] < rest < math.inf:
                 break
-        projection = np.einsum("ik,jk", basis, images)
+            projection[k + 1, k] = rest
+            behind, vector = rest * vector, image / rest
         return float(np.linalg.eigvalsh(projection)[-1]) if np.isfinite(projection).all() else 1e308
+
+
+def _length(vector: Array) -> float:
+    """The Euclidean norm, even where its square would overflow."""
+    top = float(np.abs(vector).max())
+    return top and top * math.sqrt(np.square(vector / top).sum())
 
 
 def has_blown_up(problem: Problem, theta: Array, solver: Solver) -> bool:

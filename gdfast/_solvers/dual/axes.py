@@ -78,8 +78,9 @@ def without_outliers(problem: Problem, axes: Axes, theta: Array, cost: float) ->
 
 def _missed_moments(block: Block, theta: Array, frame: Frame, least_miss: float) -> Moments:
     """The moments of the rows whose probability is off by more than `least_miss`."""
+    assert block.targets is not None
     misses = passes.predictions(block, theta, passes.Link.SIGMOID, frame)[0] - block.targets
-    weights = (np.abs(misses) > least_miss).any(axis=0).astype(np.float64)
+    weights = np.where(np.abs(misses).max(axis=0) > least_miss, 1.0, 0.0)
     if block.weights is not None:
         weights *= block.weights
     return block_moments(Block(block.X, None, weights, block.n_threads))

@@ -52,7 +52,8 @@ class Whole(Guess):
         return Factorised(self.matrix, self.n_threads)
 
     def solve(self, vector: Array) -> Array:
-        return self.factorised.solve(vector[None])[0]
+        solution: Array = self.factorised.solve(vector[None])[0]
+        return solution
 
 
 class ByClass(Guess):

@@ -44,7 +44,7 @@ class QuasiNewton(Solver):
         self.steps: Steps | None = None
         self.gap = self.last_gap = self.value_at_guess = math.inf
         self.spent = self.next_guess_at = 0.0  # work on passes
-        self.next_centring = LONG_RUN
+        self.next_remedy = LONG_RUN
         if not self._blind_model_is_better():
             self._plan()
 
@@ -92,13 +92,8 @@ class QuasiNewton(Solver):
         if self.is_separated and self.is_open_ended:
             self.status = "no_minimum"
             return
-        if len(self.costs) >= self.next_centring and self.problem.fit_intercept:
-            self._follow_curvature()
-        if isinstance(self.steps, SmoothSteps) and len(self.costs) == LONG_RUN:
-            # Columns are correlated in ways that the guess misses, and only secants can learn
-            # them. Keep as many as cost a small part of a pass, in time and in memory.
-            affordable = self.problem.data.n_entries // (8 * self.theta.size)
-            self.steps.memory = min(max(MEMORY, affordable), MAX_MEMORY)
+        if len(self.costs) >= self.next_remedy:
+            self._remedy_long_run()
         self.last_gap = self.gap
         if self.steps is not None:
             self._aim()
@@ -109,9 +104,14 @@ class QuasiNewton(Solver):
         if self.is_tested and self._has_converged():
             self.status = "converged"
 
-    def _follow_curvature(self) -> None:
-        self.next_centring += self.next_centring // 2
-        if self.guesser.follow_curvature(self.theta):
+    def _remedy_long_run(self) -> None:
+        self.next_remedy += self.next_remedy // 2
+        if isinstance(self.steps, SmoothSteps):
+            # Only secants can learn the correlations that the guess misses. Keep as many as
+            # cost a small part of a pass, in time and in memory.
+            affordable = self.problem.data.n_entries // (8 * self.theta.size)
+            self.steps.memory = min(max(MEMORY, affordable), MAX_MEMORY)
+        if self.problem.fit_intercept and self.guesser.follow_curvature(self.theta):
             self.theta = recentre(self.theta, self.guesser.centre - self.centre)
             self.centre, problem = self.guesser.centre, self.problem
             frame, shape = self.guesser.frame, self.theta.shape

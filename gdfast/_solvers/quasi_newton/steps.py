@@ -13,8 +13,8 @@ MAX_MEMORY = 300
 class Steps:
     """A quadratic model of the cost, on flat vectors."""
 
-    def __init__(self, guess: Guess, memory: int = MEMORY) -> None:
-        self.guess, self.memory = guess, memory
+    def __init__(self, guess: Guess) -> None:
+        self.guess, self.memory = guess, MEMORY
         self.moves: list[Array] = []
         self.changes: list[Array] = []
         self.curvatures: list[float] = []
