@@ -37,7 +37,9 @@ def update_hessian(double[:, ::1] B, const double[::1] s, const double[::1] y):
             add_multiple(&B[i, 0], -image[i] / expected, &image[0], size)
 
 
-def secant_factors(list moves, list changes, const Py_ssize_t[::1] kept, const double[::1] diagonal):
+def secant_factors(
+    list moves, list changes, const Py_ssize_t[::1] kept, const double[::1] diagonal
+):
     """Rows u that make the Hessian diagonal + sum(+-outer(u, u)), signs alternating from plus.
 
     Only the coordinates `kept` take part, and no move may have touched any other.
