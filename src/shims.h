@@ -10,23 +10,32 @@ static inline vec widen(const float *x) {
     for (int lane = 0; lane < LANES; lane++) wide[lane] = x[lane];
     return wide;
 }
-static inline double sum_lanes(vec x) {
-    for (int half = LANES / 2; half; half /= 2)
-        for (int lane = 0; lane < half; lane++) x[lane] += x[lane + half];
-    return x[0];
-}
 
-/* out[0..3] += the sum of the lanes of a, b, c and d, in far fewer shuffles than one by one. */
+/* Sums across lanes, spelt so that they become a few shuffles. */
 typedef double quad __attribute__((vector_size(32), aligned(8), may_alias));
+#if LANES == 2
+static inline double sum_lanes(vec x) { return x[0] + x[1]; }
 static inline void add_four_sums(double *out, vec a, vec b, vec c, vec d) {
-#if LANES == 4
+    ((vec *)out)[0] += (vec){a[0], b[0]} + (vec){a[1], b[1]};
+    ((vec *)out)[1] += (vec){c[0], d[0]} + (vec){c[1], d[1]};
+}
+#else
+static inline quad fold_to_quad(vec x) {
+    union { vec whole; quad parts[LANES / 4]; } u = {x};
+    for (int part = 1; part < LANES / 4; part++) u.parts[0] += u.parts[part];
+    return u.parts[0];
+}
+static inline double sum_lanes(vec x) {
+    quad q = fold_to_quad(x);
+    return (q[0] + q[2]) + (q[1] + q[3]);
+}
+static inline void add_four_sums(double *out, vec va, vec vb, vec vc, vec vd) {
+    quad a = fold_to_quad(va), b = fold_to_quad(vb), c = fold_to_quad(vc), d = fold_to_quad(vd);
     quad ab = (quad){a[0], b[0], a[2], b[2]} + (quad){a[1], b[1], a[3], b[3]};
     quad cd = (quad){c[0], d[0], c[2], d[2]} + (quad){c[1], d[1], c[3], d[3]};
     *(quad *)out += (quad){ab[0], ab[1], cd[0], cd[1]} + (quad){ab[2], ab[3], cd[2], cd[3]};
-#else
-    *(quad *)out += (quad){sum_lanes(a), sum_lanes(b), sum_lanes(c), sum_lanes(d)};
-#endif
 }
+#endif
 
 /* An address and an offset, since the sum may lie outside the array. */
 #define prefetch(address, offset) __builtin_prefetch((void *)((uintptr_t)(address) + (offset)))
