@@ -44,14 +44,16 @@ class PlainWalk(Walk):
                 return False
         new_value = self.function.value(x) if is_finite(x) else -math.inf
         self.has_risen |= not new_value <= value
+        has_gained = value - new_value > 1e-3 * promise
+        if has_gained and self.n_iter + 1 == self.count and math.isfinite(new_value):
+            self.x, self.value = x, new_value  # nothing would use the last gradient
+            return True
         if not self.move(x, new_value):
             self.status = "diverged"
             return False
-        if value - self.value > 1e-3 * promise:
-            return True
         # The bounces of a run that has settled are rounding.
         is_real = promise > 1e-10 * max(abs(value), abs(self.initial_cost))
-        if is_real and gradient.dot(self.gradient) < 0:
+        if not has_gained and is_real and gradient.dot(self.gradient) < 0:
             self.last_overshoot = self.n_iter
         return True
 

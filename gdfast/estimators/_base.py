@@ -70,10 +70,10 @@ class LinearModel(BaseEstimator):  # type: ignore[misc]
         return tags
 
     def __getstate__(self) -> dict[str, Any]:
-        return stamp(vars(self))
+        return stamp(self.__dict__)
 
     def __setstate__(self, state: dict[str, Any]) -> None:
-        vars(self).update(unstamp(state))
+        self.__dict__.update(unstamp(state))
 
 
 class SparseCoefficients(LinearModel):
