@@ -91,3 +91,16 @@ def test_cholesky_finds_the_rank_and_solves(kernels, n, rank):
     sides = rng.normal(size=(2, rank))
     assert_allclose(kernels.substitute_back(rows, pivots, sides, n) @ rows[:, :n].T, sides)
     assert_allclose(kernels.substitute_forward(rows, pivots, sides @ rows[:, :n]), sides)
+
+
+@pytest.mark.parametrize("n", [1, 7, 300])
+@pytest.mark.parametrize("dtype", [np.float32, np.float64])
+def test_sparse_gram_times_vectors(n, dtype):
+    rng = np.random.default_rng(n)
+    X = (rng.normal(size=(3000, n)) * (rng.random((3000, n)) < 0.2)).astype(dtype)
+    weights, offset, vectors = rng.random(3000), rng.random(n), rng.normal(size=(2, n + 1))
+    A = np.column_stack((X - offset, np.ones(3000)))
+    table = Block(sparse.csr_array(X), None, weights).table(Frame(offset=offset))
+    images = _kernels.active.sparse_gram_times(table, vectors, 1)
+    assert_allclose(images, (vectors @ A.T * weights) @ A, atol=1e-12 * np.abs(images).max())
+    assert_array_equal(_kernels.active.sparse_gram_times(table, vectors, 3), images)

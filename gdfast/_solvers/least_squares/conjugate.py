@@ -5,7 +5,9 @@ from __future__ import annotations
 import numpy as np
 from numpy.typing import NDArray
 
+from gdfast import _kernels
 from gdfast._data import Block, Frame, passes
+from gdfast._data.base import add_up
 from gdfast._data.moments import target_moments
 from gdfast._driver import Solver
 from gdfast._losses import SQUARED
@@ -168,5 +170,10 @@ def _losses_and_gradient(
 
 def _gram_times(block: Block, vectors: Array, frame: Frame) -> Array:
     """X'X times each vector: the gradient of squared loss when y is zero."""
+    if block.is_sparse:
+        tables = (piece.table(frame) for piece in block.pieces(len(vectors)))
+        times = _kernels.active.sparse_gram_times
+        images: Array = add_up(times(table, vectors, block.n_threads) for table in tables)
+        return images
     zeros = Block(block.X, np.zeros((len(vectors), block.n_rows)), block.weights, block.n_threads)
     return passes.loss_and_gradient(zeros, SQUARED, vectors, frame)[1]
