@@ -251,7 +251,7 @@ class LinearRegression(LeastSquares):
 
 def _singular_values(root: Array) -> Array:
     """Those of a matrix. A vector holds them already."""
-    return root if root.ndim == 1 else np.linalg.svd(root, compute_uv=False)
+    return root if root.ndim == 1 else np.asarray(np.linalg.svd(root, compute_uv=False), np.float64)
 
 
 def _is_left_out(value: object) -> bool:
