@@ -288,3 +288,13 @@ def test_partial_fit_refuses_what_it_cannot_do():
     ]:
         with pytest.raises(ValueError, match=message):
             call()
+
+
+def test_classes_may_be_lazy():
+    da = pytest.importorskip("dask.array")
+    X, y = make_data(SGDClassifier)
+    lazy, plain = (
+        SGDClassifier(random_state=0).partial_fit(X, y, classes=classes)
+        for classes in (da.unique(da.from_array(y)), np.unique(y))
+    )
+    assert_same(lazy, plain)

@@ -7,6 +7,7 @@ from numpy.typing import NDArray
 from sklearn.utils.metaestimators import available_if
 
 from gdfast._data import Block, Data
+from gdfast._inputs.sources import computed
 from gdfast._types import Array, DataLike
 from gdfast.estimators import _sgd_probabilities, _sgd_validation
 from gdfast.estimators._base import Classifier, Regressor, atomic
@@ -273,8 +274,9 @@ class SGDClassifier(Classifier, BaseSGD):
                 "class_weight 'balanced' is not supported for partial_fit, which cannot know the "
                 "frequencies. Pass a dict, from sklearn.utils.compute_class_weight on a sample."
             )
+        known = self._known_classes(computed(classes))
         data, self.classes_ = read_classification(
-            self, X, y, sample_weight, classes=self._known_classes(classes), reset=is_first
+            self, X, y, sample_weight, classes=known, reset=is_first
         )
         return self._partial_fit(
             self._against_rest(data), chosen, self._class_weights(data, chosen)
@@ -332,7 +334,7 @@ def _without_weights(block: Block) -> Block:
 def _indicate_classes(block: Block, n_classes: int, is_signed: bool) -> Block:
     """A target for each class: 1 on its rows, and 0 or -1 on the rest."""
     classes = np.arange(1.0 if n_classes == 2 else 0.0, n_classes)[:, None]
-    targets = (block.targets == classes).astype(np.float64)
+    targets = np.asarray(block.targets == classes, np.float64)
     if is_signed:
         targets = 2 * targets - 1
     return Block(block.X, targets, block.weights, block.n_threads, False, block.first_row)
