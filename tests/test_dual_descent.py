@@ -183,14 +183,38 @@ def test_outputs_are_independent_of_each_other_and_of_threads():
         assert theta == pytest.approx(solve(pose(X, y, SQUARED)).point[0], rel=1e-6)
 
 
+def in_blocks(X, y, n_blocks):
+    whole, size = read(X, y, None, SQUARED), -(-len(y) // n_blocks)
+    blocks = [whole.rows(slice(first, first + size)) for first in range(0, len(y), size)]
+    return MappedData(blocks.__getitem__, n_blocks, summarise(whole), 1)
+
+
+@pytest.mark.parametrize("seed", [0, 2, 3, 4])
+def test_a_hinge_without_stored_slopes_does_not_jam_short_of_its_minimum(seed, monkeypatch):
+    monkeypatch.setattr(descent, "MAX_CARRIED_SLOPES", 0)
+    rng = np.random.default_rng(seed)
+    X = rng.exponential(size=(400, 15)) ** 2 * (rng.random((400, 15)) < 0.3)
+    y = 1.0 * (X @ rng.normal(size=15) + rng.logistic(size=400) / 2 > 0)
+    least = least_mean_excess(np.c_[X, np.ones(400)] * (1 - 2 * y)[:, None], -np.ones(400))
+    assert_solved(Problem(in_blocks(X, y, 2), HINGE, Penalty()), least)
+
+
+@needs_data
+def test_spambase_without_stored_slopes_reaches_the_hinge_minimum(monkeypatch):
+    monkeypatch.setattr(descent, "MAX_CARRIED_SLOPES", 0)
+    X, y = load_dataset("spambase")
+    least = solve(pose(X, y, HINGE, 1e-4), tol=1e-3).cost
+    assert_solved(Problem(in_blocks(X, y, 2), HINGE, Penalty(1e-4)), least, within=0.009)
+
+
 @pytest.mark.parametrize("max_carried", [0, descent.MAX_CARRIED_SLOPES])
 def test_sorted_blocks_with_and_without_stored_slopes(model, max_carried, monkeypatch):
     monkeypatch.setattr(descent, "MAX_CARRIED_SLOPES", max_carried)
     X, y = model.raw_data()
     rows = np.argsort(y, kind="stable")
-    whole = read(X[rows], y[rows], None, SQUARED)
-    data = MappedData(lambda k: whole.rows(slice(400 * k, 400 * k + 400)), 5, summarise(whole), 1)
-    problem = Problem(data, SQUARED if model is LINEAR else LOG, Penalty())
+    problem = Problem(
+        in_blocks(X[rows], y[rows], 5), SQUARED if model is LINEAR else LOG, Penalty()
+    )
     assert len(assert_solved(problem, optimal_cost(model, X, y)).history) < 100
 
 

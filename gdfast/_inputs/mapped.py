@@ -20,16 +20,13 @@ VECTORS = 4  # as long as y, that a run may need beside X
 MAX_COPY_BYTES = 2**26
 
 
-def fits_in_memory(X: Any) -> bool:
-    return bool(len(X) * _row_bytes(X) <= memory.allowance())
-
-
 def needs_blocks(X: Any) -> bool:
     """Whether a map is too large to treat as an array in memory."""
     if X.ndim == 0 or len(X) <= _block_rows(X):
         return False
     is_read_in_place = X.dtype in (FLOAT32, FLOAT64) and X.flags.aligned
-    return not (fits_in_memory(X) and (is_read_in_place or 8 * X.size <= MAX_COPY_BYTES))
+    fits_in_memory = len(X) * _row_bytes(X) <= memory.allowance()
+    return not (fits_in_memory and (is_read_in_place or 8 * X.size <= MAX_COPY_BYTES))
 
 
 class MappedSource(Source):

@@ -168,12 +168,10 @@ class DualDescent(Solver):
 
     def _retire(self, tol: float) -> None:
         """Stop the outputs that are done, and the run once they all are."""
-        # Without stored slopes the steps must be shorter, so a lull means less.
-        lull = CAUTION * tol * (1 if self.slopes is not None else CAUTION**2)
         self.outputs = [
             k
             for k in self.outputs
-            if not (self.tracks[k].has_settled(lull) or self._is_proven(k, tol))
+            if not (self.tracks[k].has_settled(CAUTION * tol) or self._is_proven(k, tol))
         ]
         if not self.outputs and self.axes.basis is None and self.problem.loss == LOG:
             self._look_past_outliers(tol)

@@ -29,6 +29,10 @@ POINT, UNSHRUNK, RATES, DRIFT, AVERAGE, EFFORT, ANCHOR, N_VECTORS = map(
 MIN_EPOCHS = 4
 MIN_SEPARATED_EPOCHS = 64
 MAX_SLACKENING = 1e-10
+# Without stored slopes:
+JAM_TENSION = 0.05  # the most for each epoch, if the loss has corners
+LULL_SHARE = 1 / 16  # the steps must be shorter, so a lull means less
+JAM_LULL_SHARE = 1 / 4
 
 
 class Track:
@@ -40,13 +44,15 @@ class Track:
         self.best = self.centre = self.point = start
         self.best_cost, self.is_mixed = cost, is_mixed
         self.costs: list[float] = []
-        self.top_tension = self.tether.tension
+        self.top_tension, self.can_jam, self.lull_share = self.tether.tension, False, 1.0
         # `held` is the part of the load that L1 holds back, and `pull` what the tether bears.
         self.load = self.held = self.pull = self.stiffness = np.zeros_like(start)
 
     def anchor(self, gradient: Array) -> None:
         """For rows that keep no slopes: go on as if all had pushed from the centre."""
         self.load, self.point = self.axes.pull_back(gradient), self.centre
+        self.can_jam = self.problem.loss.limit < math.inf
+        self.lull_share = JAM_LULL_SHARE if self.can_jam else LULL_SHARE
 
     def shed_rounding(self, slopes: Array) -> None:
         """Start from no pushes once the load's rounding, from a far stiffer tether, could tell."""
@@ -91,10 +97,17 @@ class Track:
         if cost < self.best_cost:
             self.best, self.best_cost = stretch * candidate, cost
         self.centre = candidate if temper is EVEN and cost < math.inf else self.best
+        # Rows at a corner of their loss need stored slopes to come to rest. Their noise would
+        # stiffen the tether until a point short of the minimum looked settled. So the steps shrink
+        # no faster than 1 / epoch, which adds up to any distance, and a setback is not undone.
+        if self.can_jam and self.tether.tension > (most := JAM_TENSION * len(self.costs)):
+            self.tether.tension = most
+            if cost < 2 * self.best_cost:
+                self.centre = candidate
 
     def has_settled(self, tol: float) -> bool:
         """Whether the run's second half has gained less than `tol`, and mostly lost less too."""
-        half, near = len(self.costs) // 2, self.best_cost * (1 + tol)
+        half, near = len(self.costs) // 2, self.best_cost * (1 + self.lull_share * tol)
         if len(self.costs) < MIN_EPOCHS or min(self.costs[:half]) > near:
             return False
         if len(self.costs) < MIN_SEPARATED_EPOCHS and self._is_separated():
