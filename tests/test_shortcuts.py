@@ -7,7 +7,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 from numpy.testing import assert_allclose
-from sklearn.metrics import accuracy_score, r2_score
+from sklearn.metrics import accuracy_score, log_loss, r2_score
 
 import gdfast
 from gdfast import linear, logistic
@@ -91,13 +91,19 @@ def test_r2_is_scikit_learns(shape):
 
 
 @pytest.mark.parametrize("classes", [[0, 1], [-1.0, 2.0, 5.0], ["a", "b", "c"], [False, True]])
-def test_accuracy_is_scikit_learns(classes):
+def test_class_scores_are_scikit_learns(classes):
     rng = np.random.default_rng(0)
     X, y = rng.normal(size=(30, 2)), rng.choice(classes, 30)
     model = gdfast.LogisticRegression().fit(X, y)
     strangers = np.arange(30) % 7, np.full(30, "z"), X[:, 0], np.full(30, np.nan)
     truths = y, y.tolist(), y[:, None], y[1:], np.full(30, classes[0]), None, *strangers
     assert_scores_as(accuracy_score, model, X, truths)
+
+    def neg_log_loss(y, _, sample_weight):
+        return -log_loss(y, chooser.predict_proba(X), sample_weight=sample_weight)
+
+    chooser = gdfast.LogisticRegressionCV(Cs=[0.1, 1], cv=2, scoring="neg_log_loss").fit(X, y)
+    assert_scores_as(neg_log_loss, chooser, X, truths)
 
 
 def test_score_uses_the_predict_of_a_subclass():

@@ -22,6 +22,7 @@ from gdfast.estimators._input import (
     weigh_classes,
 )
 from gdfast.estimators._logistic import LogisticModel
+from gdfast.estimators._scores import log_score
 
 # scikit-learn 1.10 changed the shapes of the fitted attributes. Follow the one that is installed.
 LEGACY_BY_DEFAULT = tuple(map(int, sklearn.__version__.split(".")[:2])) < (1, 10)
@@ -138,8 +139,10 @@ class LogisticRegressionCV(LogisticModel):
 
     def score(self, X: DataLike, y: DataLike, sample_weight: DataLike = None) -> float:
         """The score that `scoring` names."""
-        if self.scoring is None:
+        if self.scoring in (None, "accuracy"):
             return float(super().score(X, y, sample_weight=sample_weight))
+        if self.scoring == "neg_log_loss":
+            return log_score(np.asarray(self.predict_proba(X)), y, sample_weight, self.classes_)
         weights = {} if sample_weight is None else {"sample_weight": sample_weight}
         return float(get_scorer(self.scoring)(self, X, y, **weights))
 

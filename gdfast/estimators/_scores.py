@@ -10,7 +10,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 from sklearn.base import ClassifierMixin, RegressorMixin
-from sklearn.metrics import accuracy_score, r2_score
+from sklearn.metrics import accuracy_score, log_loss, r2_score
 
 from gdfast._data import Block, Data, passes
 from gdfast._data.moments import target_moments
@@ -45,6 +45,20 @@ class ClassifierScore(ClassifierMixin):  # type: ignore[misc]
         known = {label: index for index, label in enumerate(self.classes_.tolist())}
         answers = np.array([known.get(label, -1) for label in found.tolist()])
         return data.sum(_model_hits, theta, answers) / data.total_weight
+
+
+def log_score(probabilities: Array, y: DataLike, weights: DataLike, classes: NDArray[Any]) -> float:
+    """scikit-learn's "neg_log_loss", which needs every class in y."""
+    with suppress(TypeError, ValueError):
+        labels = np.asarray(y)
+        if labels.shape == (len(probabilities),):
+            indices = encode(labels, classes).astype(np.intp)
+            if np.count_nonzero(np.bincount(indices)) == len(classes):
+                chosen, least = probabilities[np.arange(len(labels)), indices], np.finfo(float).eps
+                data = read(chosen, NO_TARGETS, weights, SQUARED)
+                assert isinstance(data, Block)
+                return float(np.average(np.log(chosen.clip(least, 1 - least)), None, data.weights))
+    return -float(log_loss(y, probabilities, sample_weight=weights))
 
 
 def _r2_in_memory(predicted: Array, y: DataLike, weights: DataLike, n_threads: int | None) -> float:
