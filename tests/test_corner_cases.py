@@ -100,3 +100,14 @@ def test_frames_of_mixed_types_at_any_size(dtype, repeats):
         frame.iloc[7, 3] = None
         with pytest.raises(ValueError, match=r"missing.*row 7, column 3"):
             linear.predict(frame, np.ones(4), 0)
+
+
+@pytest.mark.parametrize("model", [linear, logistic])
+def test_stochastic_runs_find_the_gap_between_two_timestamps_without_an_intercept(model):
+    rng = np.random.default_rng(1)
+    y = rng.integers(0, 2, 500)
+    began, lasted = 1.7e9 + rng.integers(0, 3600, 500), rng.integers(0, 60, 500) + 20 * y
+    least = model.gradient_descent(np.c_[began, lasted], y, fit_intercept=False).cost
+    fit = model.stochastic_gradient_descent(np.c_[began, began + lasted], y, fit_intercept=False)
+    assert fit.status == "converged"
+    assert fit.cost <= 1.01 * least

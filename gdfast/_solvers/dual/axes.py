@@ -53,8 +53,12 @@ def ridge_of(problem: Problem) -> Array:
 def column_axes(problem: Problem) -> Axes:
     """The columns themselves, centred where that matters and keeps sparse rows sparse."""
     centre, mean_square = problem.spread()
-    shift = np.where(problem.moments.full & (centre**2 > mean_square), centre, 0.0)
+    shift = _large_means(problem.moments) * problem.fit_intercept
     return Axes(shift, mean_square + (centre - shift) ** 2, ridge_of(problem))
+
+
+def _large_means(moments: Moments) -> Array:
+    return np.where(moments.full & (moments.mean**2 > moments.variance), moments.mean, 0.0)
 
 
 def without_outliers(problem: Problem, axes: Axes, theta: Array, cost: float) -> Axes | None:
@@ -93,35 +97,44 @@ class Correlations:
 
     def __init__(self, problem: Problem, axes: Axes) -> None:
         self.problem, self.axes = problem, axes
-        gram = problem.data.sum(passes.gram, axes.frame) / problem.data.total_weight
-        self.mean = gram[-1, :-1] * problem.fit_intercept
-        self.covariance = gram[:-1, :-1] - np.outer(self.mean, self.mean)
+        # Centred even with no intercept: sums of raw timestamps forget how two of them differ.
+        shift = axes.shift if problem.fit_intercept else _large_means(problem.moments)
+        gram = problem.data.sum(passes.gram, axes._replace(shift=shift).frame)
+        gram /= problem.data.total_weight
+        self.covariance = gram[:-1, :-1] - np.outer(gram[-1, :-1], gram[-1, :-1])
+        mean = gram[-1, :-1] + (shift - axes.shift)
+        # An intercept absorbs the mean. Without one it remains, and adds to the curvature.
+        self.mean = mean * problem.fit_intercept
+        self.remaining = mean - self.mean
 
     def hidden_gain(self, gradient: Array, curvature: float, free: NDArray[np.intp]) -> float:
         """What a Newton step in the weights numbered `free` would take off the cost."""
-        matrix, scale = self._balanced(curvature, free)
-        slope = (gradient[:-1] - self.mean * gradient[-1])[free] * scale
-        return float(np.einsum("j,j", slope, np.linalg.solve(matrix, slope))) / (2 * curvature)
+        root, scale = self._root(curvature, free)
+        half = np.linalg.solve(root.T, (gradient[:-1] - self.mean * gradient[-1])[free] * scale)
+        return float(np.einsum("j,j", half, half)) / (2 * curvature)
 
     def whitened(self, curvature: float, models: Array) -> tuple[Axes, Array]:
         """Axes along which neither the features nor the penalty mix, and `models` on them."""
         n = len(self.mean)
-        matrix, scale = self._balanced(curvature, np.arange(n))
-        values, vectors = np.linalg.eigh(matrix)
-        roots = np.sqrt(np.maximum(values, NULL))
-        white = scale[:, None] * vectors / roots
+        root, scale = self._root(curvature, np.arange(n))
+        white = scale[:, None] * np.linalg.inv(root)
         lengths, turn = np.linalg.eigh(white.T @ white)
         basis = white @ turn
         ridge = self.axes.ridge * np.append(np.maximum(lengths, 0), 0)
         axes = Axes(self.axes.shift, np.ones(n), ridge, np.vstack((basis, -self.mean @ basis)))
         w = models[:, :-1]
-        return axes, np.c_[(w / scale) @ vectors * roots @ turn, models[:, -1] + w @ self.mean]
+        return axes, np.c_[(w / scale) @ root.T @ turn, models[:, -1] + w @ self.mean]
 
-    def _balanced(self, curvature: float, columns: NDArray[np.intp]) -> tuple[Array, Array]:
-        """The Hessian over `curvature` with a unit diagonal, and the scale that gives it one."""
-        matrix = self.covariance[np.ix_(columns, columns)]
+    def _root(self, curvature: float, columns: NDArray[np.intp]) -> tuple[Array, Array]:
+        """R and a scale for each column, such that R'R is the scaled Hessian over `curvature`."""
+        matrix, remaining = self.covariance[np.ix_(columns, columns)], self.remaining[columns]
         diagonal = matrix.diagonal() + self.problem.penalty.l2 / curvature
-        scale = 1 / np.sqrt(np.where(diagonal > 0, diagonal, 1.0))
+        size = np.maximum(diagonal, NULL**2 * remaining**2)
+        scale = 1 / np.sqrt(np.where(size > 0, size, 1.0))
         matrix *= np.outer(scale, scale)
         np.fill_diagonal(matrix, 1 + NULL * len(columns))
-        return matrix, scale
+        values, vectors = np.linalg.eigh(matrix)
+        root = (vectors * np.sqrt(np.maximum(values, NULL))).T
+        if remaining.any():
+            root = np.linalg.qr(np.vstack((remaining * scale, root)), "r")
+        return root, scale
