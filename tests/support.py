@@ -260,3 +260,10 @@ def run_python(source, **environment):
     )
     assert finished.returncode == 0, finished.stderr
     return finished.stdout.strip()
+
+
+def assert_same_array(actual, expected, **tolerances):
+    """`assert_allclose`, without its broadcasting."""
+    assert np.shape(actual) == np.shape(expected)
+    assert np.asarray(actual).dtype == np.asarray(expected).dtype
+    np.testing.assert_allclose(actual, expected, **tolerances)

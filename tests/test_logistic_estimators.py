@@ -16,6 +16,7 @@ from sklearn.model_selection import GridSearchCV, GroupKFold
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import StandardScaler
 from sklearn.utils.estimator_checks import parametrize_with_checks
+from support import assert_same_array
 
 from gdfast import LogisticRegression, LogisticRegressionCV
 
@@ -227,7 +228,7 @@ def test_cross_validation_matches_scikit_learn(n_classes, settings, legacy):
         if isinstance(wanted, dict):
             assert list(got) == list(wanted)
             got, wanted = list(got.values()), list(wanted.values())
-        np.testing.assert_allclose(got, wanted, atol=1e-5, strict=True, err_msg=name)
+        assert_same_array(got, wanted, atol=1e-5, err_msg=name)
     assert ours.n_iter_.shape == expected.n_iter_.shape
     assert ours.score(X, y) == pytest.approx(expected.score(X, y), abs=1e-5)
 

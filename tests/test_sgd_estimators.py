@@ -8,6 +8,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 from scipy import optimize, sparse
+from support import assert_same_array
 
 pytest.importorskip("sklearn")
 
@@ -159,7 +160,7 @@ def test_several_outputs_are_separate_regressions(rule):
     model = SGDRegressor(random_state=0, max_iter=8, tol=None, **rule)
     together = clone(model).fit(X, Y).predict(X)
     apart = np.transpose([model.fit(X, column).predict(X) for column in Y.T])
-    np.testing.assert_allclose(together, apart, atol=1e-10, strict=True)
+    assert_same_array(together, apart, atol=1e-10)
 
 
 @given(batch_size=st.integers(1, 400), is_sparse=st.booleans(), seed=st.integers(0, 99))

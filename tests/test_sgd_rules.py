@@ -7,6 +7,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 from scipy import sparse
+from support import assert_same_array
 
 pytest.importorskip("sklearn")
 
@@ -42,7 +43,7 @@ def pair(name, **settings):
 def assert_same(ours, theirs):
     for name in ("coef_", "intercept_"):
         expected = getattr(theirs, name)
-        np.testing.assert_allclose(getattr(ours, name), expected, 1e-9, 1e-9, strict=True)
+        assert_same_array(getattr(ours, name), expected, rtol=1e-9, atol=1e-9)
     assert ours.n_iter_ == theirs.n_iter_
 
 
@@ -187,7 +188,7 @@ def test_predictions(loss, n_classes):
     np.testing.assert_array_equal(ours.predict(X), theirs.predict(X))
     for method in ("decision_function", "predict_proba"):
         actual, expected = (getattr(model, method)(10 * X) for model in (ours, theirs))
-        np.testing.assert_allclose(actual, expected, atol=1e-9, strict=True)
+        assert_same_array(actual, expected, atol=1e-9)
     np.testing.assert_allclose(np.exp(ours.predict_log_proba(10 * X)), expected, atol=1e-9)
 
 
