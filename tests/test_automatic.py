@@ -242,7 +242,7 @@ def test_real_text_data(method):
     from sklearn.linear_model import LogisticRegression
 
     X, y = load_dataset("rt_polarity_tfidf")
-    peer = LogisticRegression(C=1.0, solver="newton-cg", tol=1e-10).fit(X, y)
+    peer = LogisticRegression(solver="newton-cg", tol=1e-10).fit(X, y)
     best = logistic.compute_cost(X, y, peer.coef_[0], peer.intercept_[0], 1.0)
     fit = descend(logistic, method, X, y, lambda_=1.0)
     assert fit.status == "converged"

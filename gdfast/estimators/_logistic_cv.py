@@ -24,8 +24,9 @@ from gdfast.estimators._input import (
 from gdfast.estimators._logistic import LogisticModel
 from gdfast.estimators._scores import log_score
 
-# scikit-learn 1.10 changed the shapes of the fitted attributes. Follow the one that is installed.
-LEGACY_BY_DEFAULT = tuple(map(int, sklearn.__version__.split(".")[:2])) < (1, 10)
+# scikit-learn 1.10 changed the shapes of the fitted attributes, and began to weigh each fold's
+# score by `class_weight`. Follow the version that is installed.
+BEFORE_1_10 = tuple(map(int, sklearn.__version__.split(".")[:2])) < (1, 10)
 
 
 class LogisticRegressionCV(LogisticModel):
@@ -108,7 +109,7 @@ class LogisticRegressionCV(LogisticModel):
         scores, n_iter = np.empty(shape), np.empty(shape, np.int32)
         for fold, (train, test) in enumerate(folds):
             problem = self._problem(_only(weighted, train))
-            held_out = _take(data, test)
+            held_out = _take(data if BEFORE_1_10 else weighted, test)
             for ratio, share in enumerate(shares):
                 theta = self._zeros()
                 for index, C in enumerate(self.Cs_):
@@ -188,7 +189,7 @@ class LogisticRegressionCV(LogisticModel):
         self.scores_: Any = scores.swapaxes(1, 2)
         self.n_iter_ = n_iter.swapaxes(1, 2)
         is_legacy = self.use_legacy_attributes
-        is_legacy = LEGACY_BY_DEFAULT if is_legacy is None else is_legacy
+        is_legacy = BEFORE_1_10 if is_legacy is None else is_legacy
         if settings.flag(is_legacy, "use_legacy_attributes"):
             if self.l1_ratios is None:
                 paths, scores, n_iter = paths[:, :, 0], scores[:, :, 0], n_iter[:, :, 0]
