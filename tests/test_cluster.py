@@ -26,6 +26,7 @@ from support import (
 )
 
 import gdfast
+from _gdfast import cpu
 from gdfast._data import schedulers
 from gdfast._inputs import read
 from gdfast._losses import SQUARED
@@ -141,7 +142,7 @@ def test_a_round_has_one_task_for_each_worker_and_linear_descent_needs_few(round
 
 def test_a_task_uses_one_thread_unless_told(client):
     X, y = LINEAR.data(400)
-    for passed, used in ((None, 1), (3, 3)):
+    for passed, used in ((None, 1), (3, 3 if cpu.has_openmp else 1)):
         data = read(spread(X), y, None, SQUARED, passed)
         places = data.map(lambda block: (block.n_threads, os.getpid()))
         assert {threads for threads, _ in places} == {used}

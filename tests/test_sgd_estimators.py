@@ -86,7 +86,7 @@ class TestAutomaticRate:
     def test_regression_on_raw_units_is_within_a_percent(self):
         X, y = make_data(SGDRegressor)
         model = SGDRegressor(random_state=0).fit(in_raw_units(X), y)
-        least = np.linalg.lstsq(np.c_[X, np.ones(len(y))], y)[1][0]
+        least = np.linalg.lstsq(np.c_[X, np.ones(len(y))], y, None)[1][0]
         assert np.square(model.predict(in_raw_units(X)) - y).sum() < 1.01 * least
         assert len(model.loss_curve_) == model.n_iter_
         assert model.t_ == model.n_iter_ * len(y) + 1
