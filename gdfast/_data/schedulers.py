@@ -232,7 +232,7 @@ class Cluster(Scheduler):
 def _yielding_slot() -> Iterator[None]:
     """A fit that is itself a task gives up its worker's thread, which its rounds may need."""
     from distributed import rejoin, secede
-    from distributed.utils import thread_state
+    from distributed.worker import thread_state  # type: ignore[attr-defined]
 
     if not getattr(thread_state, "key", None):
         yield
