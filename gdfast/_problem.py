@@ -9,7 +9,7 @@ from typing import NamedTuple
 import numpy as np
 
 from gdfast._data import RAW, Data, Frame, passes
-from gdfast._data.moments import Moments, feature_moments
+from gdfast._data.moments import Moments, feature_moments, target_moments
 from gdfast._inputs.data import check_finite
 from gdfast._losses import Loss
 from gdfast._types import Array
@@ -76,6 +76,10 @@ class Problem:
             check_finite(self.data)
             raise ValueError("X is too large to scale: the squares of its values overflow float64")
         return moments
+
+    @cached_property
+    def target_moments(self) -> Moments:
+        return target_moments(self.data)
 
     def spread(self) -> tuple[Array, Array]:
         """Each column's centre and its mean square about that. Without an intercept to absorb

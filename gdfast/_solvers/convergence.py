@@ -4,7 +4,6 @@ from typing import NamedTuple
 
 import numpy as np
 
-from gdfast._data.moments import target_moments
 from gdfast._problem import Problem
 from gdfast._types import Array
 
@@ -34,7 +33,7 @@ def flat_enough(
     problem: Problem, tol: float, initial_cost: float, rounding: float = ROUNDING
 ) -> float:
     """The squared length of a standardised gradient that counts as zero."""
-    y = target_moments(problem.data)
+    y = problem.target_moments
     variance = float(y.variance.sum())
     size = variance + float(np.square(y.mean).sum()) or initial_cost
     return tol * tol * variance + rounding**2 * size

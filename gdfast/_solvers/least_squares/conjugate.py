@@ -8,7 +8,6 @@ from numpy.typing import NDArray
 from gdfast import _kernels
 from gdfast._data import Block, Frame, passes
 from gdfast._data.base import add_up
-from gdfast._data.moments import target_moments
 from gdfast._driver import Solver
 from gdfast._losses import SQUARED
 from gdfast._problem import Problem, recentre
@@ -39,7 +38,7 @@ class ConjugateGradients(Solver):
         self.gauge = np.divide(1, stiffness, out=np.zeros_like(stiffness), where=stiffness > 0)
         self.metric = self.gauge
 
-        y = target_moments(problem.data)
+        y = problem.target_moments
         self.theta = recentre(start, self.centre)
         self.level = y.mean if problem.fit_intercept else start[:, -1].copy()
         # On centred features the best intercept is the mean of y, whatever w is.
