@@ -14,7 +14,7 @@ from gdfast._losses import LOG, Loss
 from gdfast._order import ORDERS
 from gdfast._problem import Penalty, Problem
 from gdfast._solvers.choice import choose_solver
-from gdfast._solvers.stochastic import Sampling
+from gdfast._solvers.epochs import Sampling
 from gdfast._types import Array, DataLike, Schedule
 
 

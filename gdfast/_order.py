@@ -26,3 +26,8 @@ def sample_orders(
         fill = _kernels.order.shuffle if order == "shuffle" else _kernels.order.resample
         fill(orders, seed % 2**64, first_epoch)
     return orders
+
+
+def block_seed(order: str | None, seed: int, epoch: int) -> int | None:
+    """The seed of an epoch's order of blocks, for `Data.carry`. None keeps the stored order."""
+    return None if order == "cyclic" else hash((seed, epoch))

@@ -16,7 +16,7 @@ from gdfast._inputs import read
 from gdfast._losses import LOG, SQUARED, Kind, Loss
 from gdfast._problem import Penalty, Problem
 from gdfast._solvers.dual import ascent, descent
-from gdfast._solvers.stochastic import Sampling
+from gdfast._solvers.epochs import Sampling
 
 HINGE = Loss(Kind.MARGIN, 1.0, 0.0, 1.0)
 ABSOLUTE = Loss(Kind.RESIDUAL, 0.0, 0.0, 1.0)

@@ -13,7 +13,7 @@ from gdfast._inputs import read
 from gdfast._losses import LOG, SQUARED, Kind, Loss
 from gdfast._problem import Penalty, Problem
 from gdfast._solvers.dual.stream import Stream, learn
-from gdfast._solvers.stochastic import Sampling
+from gdfast._solvers.epochs import Sampling
 
 NO_PENALTY = Penalty()
 

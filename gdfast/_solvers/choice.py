@@ -6,9 +6,10 @@ from gdfast._problem import Problem
 from gdfast._solvers import least_squares
 from gdfast._solvers.dual import ascent
 from gdfast._solvers.dual.descent import DualDescent
+from gdfast._solvers.epochs import Sampling
 from gdfast._solvers.plain import PlainDescent
 from gdfast._solvers.quasi_newton import QuasiNewton
-from gdfast._solvers.stochastic import Sampling, StochasticDescent
+from gdfast._solvers.stochastic import StochasticDescent
 from gdfast._types import Array, Schedule
 
 # How long a slow solver may run before we ask a quick one whether there is a minimum to find.

@@ -11,7 +11,7 @@ import numpy as np
 from gdfast import _kernels
 from gdfast._data import RAW, Block, Data, Frame
 from gdfast._losses import Loss
-from gdfast._order import sample_orders
+from gdfast._order import block_seed, sample_orders
 from gdfast._problem import Penalty
 from gdfast._types import Array
 
@@ -85,9 +85,9 @@ def run_epochs(
         fitting = min(JOINT_ROWS, _rows_per_call(data, rule, state)) // data.n_rows
         n_epochs = max(1, min(limit, fitting))
     order, seed, batch_size = rule.sampling
-    block_seed = None if order == "cyclic" else hash((seed, first_epoch))
+    epoch_seed = block_seed(order, seed, first_epoch)
     visit = partial(_visit, rule, first_epoch, n_epochs)
-    after, records = data.carry(visit, (state, NO_RECORDS), block_seed, batch_size)
+    after, records = data.carry(visit, (state, NO_RECORDS), epoch_seed, batch_size)
     is_finite = np.isfinite(records)
     if np.count_nonzero(is_finite) == records.size:
         return after, records

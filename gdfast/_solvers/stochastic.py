@@ -29,8 +29,6 @@ from gdfast._solvers.epochs import (
 from gdfast._solvers.plain import advise, has_blown_up
 from gdfast._types import Array, Schedule
 
-__all__ = ["Sampling", "StochasticDescent"]
-
 DEFAULT_TOL = 1e-4
 PATIENCE = 5  # epochs without improvement
 CAP_WORK = 2e10

@@ -17,12 +17,13 @@ from gdfast import _kernels
 from gdfast._data import Block, passes
 from gdfast._driver import Solver
 from gdfast._losses import LOG, Kind
+from gdfast._order import block_seed
 from gdfast._problem import Problem, recentre
 from gdfast._solvers.convergence import ROUNDING
 from gdfast._solvers.dual import visits
 from gdfast._solvers.dual.axes import MAX_GRAM_FEATURES, Correlations, column_axes, without_outliers
 from gdfast._solvers.dual.track import N_VECTORS, Track
-from gdfast._solvers.stochastic import Sampling
+from gdfast._solvers.epochs import Sampling
 from gdfast._types import Array
 
 DEFAULT_TOL = 1e-2
@@ -129,9 +130,9 @@ class DualDescent(Solver):
             self.sampling.seed,
             self.epoch,
         )
-        block_seed = None if order == "cyclic" else hash((rule.seed, self.epoch))
+        seed = block_seed(order, rule.seed, self.epoch)
         state = visits.State(self.vectors, self.slopes)
-        state = data.carry(partial(visits.visit, rule), state, block_seed)
+        state = data.carry(partial(visits.visit, rule), state, seed)
         self.vectors, self.slopes, self.epoch = state.vectors, state.slopes, self.epoch + 1
         return state.loss_sum
 

@@ -17,10 +17,10 @@ from gdfast._data import RAW, Block, Data, Frame
 from gdfast._data.moments import dense_row
 from gdfast._inputs.data import check_finite
 from gdfast._losses import Loss
-from gdfast._order import sample_order
+from gdfast._order import block_seed, sample_order
 from gdfast._problem import Penalty
 from gdfast._solvers.dual import visits
-from gdfast._solvers.stochastic import Sampling
+from gdfast._solvers.epochs import Sampling
 from gdfast._types import Array
 
 LATEST, MEAN, HELD = map(int, _kernels.active.StreamVector)
@@ -75,8 +75,8 @@ def learn(
     against the mean loss. `sampling.batch_size` has no effect, and one seed serves every call.
     """
     rule = _Rule(loss, penalty, fit_intercept, sampling.order or "shuffle", sampling.seed)
-    block_seed = None if rule.order == "cyclic" else hash((rule.seed, stream.n_rows))
-    stream = data.carry(partial(_visit, rule), Stream(*stream[:-1]), block_seed)
+    seed = block_seed(rule.order, rule.seed, stream.n_rows)
+    stream = data.carry(partial(_visit, rule), Stream(*stream[:-1]), seed)
     cost = stream.loss_sum / data.total_weight + penalty.value(stream.model)
     if not math.isfinite(cost):
         check_finite(data)
