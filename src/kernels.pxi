@@ -13,33 +13,56 @@ from libc.string cimport memcpy, memset
 
 import numpy as np
 
-include "simd.pxi"
-include "memory.pxi"
-include "threads.pxi"
-include "elementary.pxi"
+# Vectors, scratch memory, threads, exp and log.
+include "base/simd.pxi"
+include "base/memory.pxi"
+include "base/threads.pxi"
+include "base/elementary.pxi"
+
+# What is minimised.
 include "losses.pxi"
-include "table.pxi"
-include "rows.pxi"
-include "lines.pxi"
-include "blocks.pxi"
-include "sweep.pxi"
-include "descent.pxi"
-include "gradient.pxi"
-include "prediction.pxi"
-include "direct.pxi"
-include "transforms.pxi"
-include "moments.pxi"
-include "panels.pxi"
-include "gram.pxi"
-include "pivoting.pxi"
-include "nonnegative.pxi"
-include "conjugate.pxi"
-include "quadratic.pxi"
-include "secants.pxi"
-include "lasso.pxi"
-include "sgd.pxi"
-include "dual_losses.pxi"
-include "dual.pxi"
-include "dual_epoch.pxi"
-include "dual_stream.pxi"
-include "dual_ascent.pxi"
+
+# Reading X: by the row, by the block, and in a whole pass.
+include "data/table.pxi"
+include "data/rows.pxi"
+include "data/lines.pxi"
+include "data/blocks.pxi"
+include "data/sweep.pxi"
+
+# Batch descent, and the other passes over all rows.
+include "batch/descent.pxi"
+include "batch/gradient.pxi"
+include "batch/quadratic.pxi"
+include "batch/prediction.pxi"
+include "batch/direct.pxi"
+include "batch/transforms.pxi"
+include "batch/moments.pxi"
+
+# Linear algebra for the automatic batch solvers.
+include "algebra/panels.pxi"
+include "algebra/gram.pxi"
+include "algebra/pivoting.pxi"
+include "algebra/nonnegative.pxi"
+include "algebra/conjugate.pxi"
+include "algebra/secants.pxi"
+include "algebra/lasso.pxi"
+
+# Stochastic descent at a given learning rate. The loop is in descent.pxi.
+include "sgd/model.pxi"
+include "sgd/slope.pxi"
+include "sgd/tally.pxi"
+include "sgd/backlog.pxi"
+include "sgd/truncation.pxi"
+include "sgd/averaging.pxi"
+include "sgd/extras.pxi"
+include "sgd/visits.pxi"
+include "sgd/pool.pxi"
+include "sgd/descent.pxi"
+include "sgd/epochs.pxi"
+
+# Stochastic descent that needs no learning rate.
+include "dual/losses.pxi"
+include "dual/steps.pxi"
+include "dual/epoch.pxi"
+include "dual/stream.pxi"
+include "dual/ascent.pxi"

@@ -17,7 +17,7 @@ from gdfast._types import Array
 
 Rates = Callable[[int, int], Array]  # of so many updates from a first: one for each, or one for all
 
-# What is recorded of each output in each epoch: see src/epochs.pxi.
+# What is recorded of each output in each epoch: see src/sgd/epochs.pxi.
 LOSS_MET, OBJECTIVE_MET, FINAL_PENALTY = map(int, _kernels.active.Record)
 NO_RECORDS = np.empty((0, 0, 3))
 

@@ -1,6 +1,6 @@
 """Automatic stochastic descent: implicit, variance-reduced sample updates.
 
-Each epoch takes dual coordinate steps (src/dual.pxi) on the objective plus a tether to the last
+Each epoch takes dual coordinate steps (src/dual/steps.pxi) on the objective plus a tether to the last
 epoch's point. The tether makes up for whatever curvature the penalty lacks, and sets the rates.
 """
 

@@ -1,7 +1,7 @@
 """Automatic stochastic descent on rows that arrive in pieces and are seen once.
 
 The steps are implicit, scaled by running column statistics, and averaged: see
-src/dual_stream.pxi. So raw units, drift and columns that start out constant need no care.
+src/dual/stream.pxi. So raw units, drift and columns that start out constant need no care.
 """
 
 from __future__ import annotations

@@ -1,4 +1,4 @@
-# What the loop in sgd.pxi is given, and how it reads ahead of its visits to rows.
+# What the loop in descent.pxi is given, and how it reads ahead of its visits to rows.
 
 # One output's pass over some rows.
 ctypedef struct Epoch:

@@ -4,16 +4,6 @@
 #     w -= rate * (mean(slope_i * x_i) + ridge * w)
 #     b -= rate * mean(slope_i)
 
-include "model.pxi"
-include "slope.pxi"
-include "tally.pxi"
-include "backlog.pxi"
-include "truncation.pxi"
-include "averaging.pxi"
-include "extras.pxi"
-include "visits.pxi"
-include "pool.pxi"
-
 
 cdef inline Norms descend_rows(Epoch e, Model* result, Tally* tally, Norms norms) noexcept nogil:
     """Return the sum of the norms met, given those at the start, if the epoch follows them."""
@@ -125,6 +115,3 @@ cdef Norms run_epoch(Epoch e, Model* model, Tally* tally, Norms norms) noexcept 
     if e.loss.kind == SQUARED:
         return descend_rows(e, model, tally, norms)
     return descend_rows(e, model, tally, norms)
-
-
-include "epochs.pxi"
