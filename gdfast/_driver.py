@@ -102,22 +102,21 @@ def drive(
     """
     history, path = _Log(), _Log() if watch.record_path else None
     limit = solver.cap if count is None else count
-    one_by_one = watch.record_path or watch.callback is not None
+    callback, review, stopped = watch.callback, solver.review, False
 
     def so_far(status: Status) -> T:
-        points = path.view() if path else None
-        run = Run(
-            solver.point(), solver.cost(), solver.initial_cost, history.view(), status, points
+        points = path and path.entries
+        return present(
+            Run(solver.point(), solver.cost(), solver.initial_cost, history.entries, status, points)
         )
-        return present(run)
 
     if path:
         path.extend(solver.point()[None])
-    stopped, review = False, solver.review
-    with Progress(watch.progress, count, solver.unit) as progress:
+    progress = Progress(watch.progress, count, solver.unit)
+    try:
         while solver.status is None and history.length < limit and not stopped:
             until = min(limit, review[0]) if review else limit
-            costs = solver.advance(1 if one_by_one else until - history.length)
+            costs = solver.advance(1 if path or callback is not None else until - history.length)
             if not len(costs):
                 continue
             history.extend(costs)
@@ -126,46 +125,51 @@ def drive(
                 solver.status, review = "no_minimum" if review[1]() else solver.status, None
             if path:
                 path.extend(solver.point()[None])
-            if watch.callback is not None:
-                answer = watch.callback(so_far(solver.status or "max_iter"))
+            if callback is not None:
+                answer = callback(so_far(solver.status or "max_iter"))
                 stopped = answer is True or answer is np.True_
+    finally:
+        progress.close()
 
-    steps = f"{history.length:,} {solver.unit}{'s' * (history.length != 1)}"
     if solver.status == "diverged":
-        message = f"the cost overflowed after {steps}. {solver.advice()}"
+        message = f"the cost overflowed after {_steps(solver, history)}. {solver.advice()}"
         raise DivergenceError(message, so_far("diverged"))
     status: Status = solver.status or ("stopped" if stopped else "max_iter")
     if status != "stopped" and history.length and solver.is_unstable():
         status = "diverged"
-        report(f"the run diverged: its cost grows or oscillates after {steps}. {solver.advice()}")
+        report(
+            f"the run diverged: its cost grows or oscillates after {_steps(solver, history)}. "
+            + solver.advice()
+        )
     elif status == "no_minimum":
         report(
             "the classes are separable, so no finite minimum exists: the cost falls for ever as "
-            f"the weights grow. Stopped after {steps}; a penalty gives a minimum."
+            f"the weights grow. Stopped after {_steps(solver, history)}; a penalty gives a minimum."
         )
     elif status == "max_iter" and (count is None or solver.status):
-        report(f"the run did not converge in {steps}")
+        report(f"the run did not converge in {_steps(solver, history)}")
     return so_far(status)
 
 
+def _steps(solver: Solver, history: _Log) -> str:
+    return f"{history.length:,} {solver.unit}{'s' * (history.length != 1)}"
+
+
 class _Log:
-    """An array that grows at its end in amortised constant time."""
+    """An array, `entries`, that grows at its end in amortised constant time."""
 
     def __init__(self) -> None:
-        self.entries: Array = np.empty(0)
+        self.entries = self.room = np.empty(0)
         self.length = 0
 
     def extend(self, new: Array) -> None:
-        end = self.length + len(new)
-        if not self.length:
-            self.entries = new.copy()
-        else:
-            if end > len(self.entries):
-                grown = np.empty((max(end, 2 * self.length), *new.shape[1:]))
-                grown[: self.length] = self.view()
-                self.entries = grown
-            self.entries[self.length : end] = new
-        self.length = end
-
-    def view(self) -> Array:
-        return self.entries[: self.length]
+        start = self.length
+        self.length += len(new)
+        if not start:
+            self.entries = self.room = new.copy()
+            return
+        if self.length > len(self.room):
+            self.room = np.empty((max(self.length, 2 * start), *new.shape[1:]))
+            self.room[:start] = self.entries
+        self.room[start : self.length] = new
+        self.entries = self.room[: self.length]

@@ -5,7 +5,7 @@ from collections.abc import Callable
 from typing import Any
 
 from gdfast import _kernels
-from gdfast._data import Block, Data, passes
+from gdfast._data import Block, passes
 from gdfast._driver import Run, Watch, drive
 from gdfast._fit import Fit, Path
 from gdfast._inputs import parameters, read, settings
@@ -112,14 +112,18 @@ def descend(
     start = parameters.join(w, b, problem.data)
     watch.check_memory(count, start.size, may_stop=tol is not None)
     solver = choose_solver(problem, start, alpha, count, tol, scale, sampling)
-    about = {
-        "model": "logistic" if loss == LOG else "linear",
-        "lambda_": float(lambda_),
-        "is_weighted": sample_weight is not None,
-        "fit_intercept": problem.fit_intercept,
-        "unit": solver.unit,
-    }
-    return drive(solver, count, watch, lambda run: _as_fit(run, problem.data, about))
+
+    def as_fit(run: Run) -> Fit:
+        point, cost, initial_cost, history, status, points = run
+        w, b = parameters.split(point, problem.data)
+        path = None if points is None else Path(*parameters.split_path(points, problem.data))
+        return Fit(
+            w, b, cost, initial_cost, history, len(history), status, path,
+            "logistic" if loss == LOG else "linear", float(lambda_), problem.fit_intercept,
+            sample_weight is not None, solver.unit,
+        )  # fmt: skip
+
+    return drive(solver, count, watch, as_fit)
 
 
 def _problem(
@@ -135,10 +139,3 @@ def _problem(
     fit_intercept = settings.flag(fit_intercept, "fit_intercept")
     data = read(X, y, sample_weight, loss, settings.threads(n_threads))
     return Problem(data, loss, Penalty(lambda_ / data.total_weight), fit_intercept)
-
-
-def _as_fit(run: Run, data: Data, about: dict[str, Any]) -> Fit:
-    w, b = parameters.split(run.point, data)
-    path = None if run.path is None else Path(*parameters.split_path(run.path, data))
-    n_iter = len(run.history)
-    return Fit(w, b, run.cost, run.initial_cost, run.history, n_iter, run.status, path, **about)

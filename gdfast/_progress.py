@@ -2,7 +2,7 @@
 
 import sys
 from time import monotonic
-from typing import Any, Self
+from typing import Any
 
 from gdfast._types import Array
 
@@ -16,13 +16,10 @@ class Progress:
         self.wanted, self.total, self.unit = wanted, total, unit
         self.due, self.done = monotonic() + DELAY, 0
         self.bar: Any = None
-
-    def __enter__(self) -> Self:
-        if self.wanted:
+        if wanted:
             self._open()
-        return self
 
-    def __exit__(self, *_: object) -> None:
+    def close(self) -> None:
         if self.bar is not None:
             self.bar.close()
 

@@ -24,6 +24,7 @@ include "losses.pxi"
 
 # Reading X: by the row, by the block, and in a whole pass.
 include "data/table.pxi"
+include "data/values.pxi"
 include "data/rows.pxi"
 include "data/lines.pxi"
 include "data/blocks.pxi"

@@ -66,6 +66,11 @@ def target_moments(data: Data) -> Moments:
     return data.reduce(Moments.merge, _target_moments)
 
 
+def class_totals(data: Data, n_classes: int) -> Array:
+    """The weight of each class. y holds their indices or, for two, the share of the second."""
+    return data.sum(_class_totals, n_classes)
+
+
 def block_moments(block: Block) -> Moments:
     n = block.n_features
     if not block.total_weight:
@@ -84,6 +89,18 @@ def block_moments(block: Block) -> Moments:
 def _target_moments(block: Block) -> Moments:
     assert block.targets is not None
     return block_moments(Block(block.targets.T, None, block.weights, block.n_threads))
+
+
+def _class_totals(block: Block, n_classes: int) -> Array:
+    assert block.targets is not None
+    y, weights = block.targets[0], block.weights
+    if n_classes > 2:
+        return np.bincount(y.astype(np.intp), weights, n_classes).astype(np.float64)
+    if weights is None:
+        second = y.sum()
+        return np.array([len(y) - second, second])
+    # Each has a sum of its own, so that a class with no weight gets exactly zero.
+    return np.array([((1 - y) * weights).sum(), (y * weights).sum()])
 
 
 def dense_row(block: Block, index: int) -> Array:

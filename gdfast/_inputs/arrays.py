@@ -1,5 +1,6 @@
 """Dense input of any form, as arrays of floats."""
 
+import math
 from decimal import Decimal
 from numbers import Real
 from typing import Any
@@ -7,7 +8,9 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
+from gdfast import _kernels
 from gdfast._inputs import sparse
+from gdfast._inputs.sources import is_dask
 from gdfast._inputs.values import float_type, not_finite
 from gdfast._types import Array, DataLike
 
@@ -22,7 +25,7 @@ def as_floats(values: DataLike, name: str) -> NDArray[Any]:
         return array
     if array.dtype == object:
         return _from_objects(array, name)
-    return np.require(array, float_type(array.dtype, name), "A")
+    return array.astype(float_type(array.dtype, name), copy=not array.flags.aligned)
 
 
 def as_float64(values: DataLike, name: str) -> Array:
@@ -38,22 +41,32 @@ def require_finite(array: NDArray[Any], name: str, first_row: int = 0) -> None:
     step = max(1, 2**20 * len(array) // max(array.size, 1))  # keeps the mask small
     for start in range(0, len(array), step):
         finite = np.isfinite(array[start : start + step])
-        if not finite.all():
+        if np.count_nonzero(finite) < finite.size:
             row, *column = np.unravel_index(finite.argmin(), finite.shape)
             value = array[(start + row, *column)]
             raise not_finite(name, value, int(first_row + start + row), *map(int, column))
 
 
 def _as_array(values: DataLike, name: str) -> NDArray[Any]:
-    if isinstance(values, np.ma.MaskedArray) and np.ma.is_masked(values):
-        return np.where(values.mask, np.nan, as_floats(values.data, name))
-    if hasattr(values, "iloc"):
+    kind = type(values)
+    if isinstance(values, (int, float)):
+        return np.asarray(values)
+    if isinstance(values, (list, tuple)):
+        plain: Array | None = _kernels.active.from_lists(values)
+        if plain is not None:
+            return plain
+        if np.ma.MaskedArray in set(map(type, values)):
+            values = [_as_array(row, name) for row in values]  # NumPy would drop the rows' masks
+    elif is_dask(values):
+        return _as_array(values.compute(), name)
+    elif hasattr(kind, "iloc"):
         return _from_pandas(values)
-    if sparse.is_sparse(values):
-        dense: NDArray[Any] = sparse.as_csr(values, name).toarray()
-        return dense.reshape(values.shape)
-    if isinstance(values, (list, tuple)) and np.ma.MaskedArray in set(map(type, values)):
-        values = [_as_array(row, name) for row in values]  # NumPy would drop the rows' masks
+    elif kind.__module__.startswith("polars.") and hasattr(kind, "to_numpy"):
+        values = values.to_numpy()
+    elif sparse.is_sparse(values):
+        values = sparse.as_csr(values, name).toarray().reshape(values.shape)
+    elif isinstance(values, np.ndarray) and np.ma.is_masked(values):
+        return np.where(np.ma.getmask(values), np.nan, as_floats(np.asarray(values), name))
     try:
         return np.asarray(values)
     except ValueError as error:
@@ -61,13 +74,17 @@ def _as_array(values: DataLike, name: str) -> NDArray[Any]:
 
 
 def _from_pandas(values: Any) -> NDArray[Any]:
-    # Listing the columns' types is slow, and needless unless they mix into objects.
-    array = np.asarray((values if values.size <= SMALL_FRAME else values.iloc[:0]).to_numpy())
-    if array.dtype.kind == "f":
-        return array if len(array) else np.asarray(values.to_numpy())
-    types = set(values.dtypes) if values.ndim == 2 else {values.dtype}
-    plain = len(types) == 1 and all(isinstance(dtype, np.dtype) for dtype in types)
-    if not plain and all(dtype.kind in "biuf" for dtype in types):
+    if values.ndim == 1:
+        types = {values.dtype}
+    else:
+        # Listing the columns' types is slow, and needless unless they mix into objects.
+        is_small = math.prod(values.shape) <= SMALL_FRAME
+        array = np.asarray((values if is_small else values.iloc[:0]).to_numpy())
+        if array.dtype.kind == "f" or (is_small and array.dtype != object):
+            return array if is_small else np.asarray(values.to_numpy())
+        types = set(values.dtypes)
+    is_plain = len(types) == 1 and isinstance(next(iter(types)), np.dtype)
+    if not is_plain and all(dtype.kind in "biuf" for dtype in types):
         # Left to itself, pandas would mix these types in an array of objects.
         return np.asarray(values.to_numpy(FLOAT64, na_value=np.nan))
     return np.asarray(values.to_numpy())

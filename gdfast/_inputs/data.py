@@ -12,11 +12,15 @@ from typing import Any
 
 import numpy as np
 
+from gdfast import _kernels
 from gdfast._data import Block, Data
 from gdfast._inputs import arrays, mapped, sparse
-from gdfast._inputs.sources import Source, computed, is_dask
+from gdfast._inputs.sources import Source, is_dask
+from gdfast._inputs.values import LARGEST
 from gdfast._losses import LOG, Loss
 from gdfast._types import Array, DataLike
+
+NO_TARGETS: Any = object()
 
 
 def read(
@@ -35,9 +39,6 @@ def read(
 def read_features(X: DataLike, n_threads: int | None = None) -> Data:
     """Data with no targets."""
     return read(X, NO_TARGETS, None, LOG, n_threads)
-
-
-NO_TARGETS: Any = object()
 
 
 def usable(data: Data) -> Data:
@@ -148,20 +149,24 @@ def _features(X: DataLike) -> tuple[Any, bool]:
 
 def _targets(y: DataLike, n_rows: int, loss: Loss, first_row: int) -> Array:
     """y with a row for each output."""
-    array = arrays.as_floats(y if type(y) is np.ndarray else computed(y), "y")
-    if array.ndim not in (1, 2) or 0 in array.shape[1:]:
+    array = arrays.as_floats(y, "y")
+    if array.ndim != 1 and (array.ndim != 2 or not array.shape[1]):
         raise ValueError(f"y must have shape (rows,) or (rows, outputs), got {array.shape}")
     if len(array) != n_rows:
         raise ValueError(f"X has {n_rows} rows, but y has {len(array)} (shape {array.shape})")
-    if loss == LOG and n_rows:
-        _check_probabilities(array, first_row)
-    return np.ascontiguousarray(array[None] if array.ndim == 1 else array.T, np.float64)
+    targets = np.ascontiguousarray(array[None] if array.ndim == 1 else array.T, arrays.FLOAT64)
+    if loss == LOG:
+        _check_probabilities(targets, first_row)
+    return targets
 
 
-def _check_probabilities(y: Array, first_row: int) -> None:
-    if y.size != len(y):
-        raise ValueError(f"y must have shape (rows,) for logistic regression, got {y.shape}")
-    if not (y.min() >= 0 and y.max() <= 1):
+def _check_probabilities(targets: Array, first_row: int) -> None:
+    if len(targets) > 1:
+        raise ValueError(
+            f"y must have shape (rows,) for logistic regression, got {targets.T.shape}"
+        )
+    y = targets[0]
+    if not _kernels.active.is_within(y, 1.0):
         arrays.require_finite(y, "y", first_row)
         found = np.array2string(np.unique(y), separator=", ", threshold=8)
         raise ValueError(
@@ -171,13 +176,13 @@ def _check_probabilities(y: Array, first_row: int) -> None:
 
 
 def _weights(sample_weight: DataLike, n_rows: int, first_row: int) -> Array:
-    weights = arrays.as_float64(computed(sample_weight), "sample_weight")
+    weights = arrays.as_float64(sample_weight, "sample_weight")
     if weights.shape not in ((n_rows,), (n_rows, 1)):
         raise ValueError(
             f"sample_weight must have shape ({n_rows},), one for each row of X, got {weights.shape}"
         )
     weights = weights.ravel()
-    if n_rows and not (weights.min() >= 0 and weights.max() < math.inf):
+    if not _kernels.active.is_within(weights, LARGEST):
         arrays.require_finite(weights, "sample_weight", first_row)
         row = int((weights < 0).argmax())
         raise ValueError(

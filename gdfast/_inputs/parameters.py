@@ -1,6 +1,5 @@
 """Between the caller's w and b and the kernels' theta: a row for each output, intercept last."""
 
-import math
 from typing import Any
 
 import numpy as np
@@ -17,21 +16,21 @@ def join(w: DataLike, b: DataLike, data: Data) -> Array:
         w = as_floats(w, "w")
         outputs = outputs or (w.shape[1] if w.ndim == 2 else 1)
     theta = np.zeros((outputs or 1, n + 1))
+    if w is None and b is None:
+        return theta
     if w is not None:
         is_vector = w.ndim < 2 and w.size == n * outputs and 1 in (n, outputs)
         if not (w.size and (is_vector or w.shape == (n, outputs))):
             expected = (n,) if data.n_targets <= 1 else (n, outputs)
             raise ValueError(f"w must have shape {expected} for X with {n} features, got {w.shape}")
         theta[:, :n] = w.T if w.ndim == 2 else w.reshape(outputs, n)
-    if type(b) is float:
-        theta[:, n] = b
-    elif b is not None:
+    if b is not None:
         b = as_floats(b, "b")
         if b.shape not in ((), (1,), (len(theta),), (1, len(theta))):
             expected_b = "a number" if len(theta) == 1 else f"a number or of shape ({outputs},)"
             raise ValueError(f"b must be {expected_b}, got shape {b.shape}")
         theta[:, n] = b
-    if (w is not None or b is not None) and not math.isfinite(np.abs(theta).max()):
+    if np.count_nonzero(np.isfinite(theta)) < theta.size:
         require_finite(np.asarray(0.0 if w is None else w), "w")
         require_finite(np.asarray(b), "b")
     return theta
@@ -39,8 +38,9 @@ def join(w: DataLike, b: DataLike, data: Data) -> Array:
 
 def split(theta: Array, data: Data) -> tuple[Any, Any]:
     """New w and b in the caller's shapes."""
-    w, b = split_path(theta[None], data)
-    return (w[0].copy() if w.ndim > 1 else float(w[0]), b[0].copy() if b.ndim > 1 else float(b[0]))
+    if len(theta) > 1:
+        return theta[:, :-1].T.copy(), theta[:, -1].copy()
+    return theta.item(0) if data.is_flat else theta[0, :-1].copy(), theta.item(-1)
 
 
 def split_path(thetas: Array, data: Data) -> tuple[Array, Array]:

@@ -7,6 +7,8 @@ from typing import Any, TypeVar
 
 import numpy as np
 
+from gdfast import _kernels
+from gdfast._inputs.values import LARGEST
 from gdfast._types import Array, Schedule
 
 T = TypeVar("T")
@@ -14,34 +16,39 @@ T = TypeVar("T")
 
 def number(value: Any, name: str, *, positive: bool = False) -> float:
     """A finite number that is 0 or more, or above 0 if `positive`."""
+    if type(value) is float and 0 <= value < math.inf and (value or not positive):
+        return value
     allowed = "a finite number above 0" if positive else "a finite number, 0 or more"
-    if type(value) is not float:
-        value = float(_real(value, name, allowed))
-    if not 0 <= value < math.inf or (positive and value == 0):
-        raise ValueError(f"{name} must be {allowed}, got {value}")
-    return float(value)
+    real = float(_real(value, name, allowed))
+    if not 0 <= real < math.inf or (positive and real == 0):
+        raise ValueError(f"{name} must be {allowed}, got {real}")
+    return real
 
 
 def count(value: Any, name: str, minimum: int = 0) -> int:
     """A whole number. One written as a float, such as 1e5, counts."""
-    if type(value) is not int or value < minimum:
-        allowed = f"a whole number, {minimum} or more"
-        value = _real(value, name, allowed)
-        if value < minimum or not (isinstance(value, Integral) or float(value).is_integer()):
-            raise ValueError(f"{name} must be {allowed}, got {value}")
+    if type(value) is int and value >= minimum:
+        return value
+    allowed = f"a whole number, {minimum} or more"
+    value = _real(value, name, allowed)
+    if value < minimum or not (isinstance(value, Integral) or float(value).is_integer()):
+        raise ValueError(f"{name} must be {allowed}, got {value}")
     return int(value)
 
 
 def flag(value: Any, name: str) -> bool:
+    if type(value) is bool:
+        return value
     if not isinstance(value, (int, np.bool_, np.integer)) or value not in (0, 1):
         raise TypeError(f"{name} must be True or False, got {value!r}")
     return bool(value)
 
 
 def choice(value: T, name: str, choices: Collection[T]) -> T:
-    if not any(isinstance(value, type(option)) and value == option for option in choices):
-        raise ValueError(f"{name} must be one of {', '.join(map(repr, choices))}, got {value!r}")
-    return value
+    for option in choices:
+        if isinstance(value, type(option)) and value == option:
+            return value
+    raise ValueError(f"{name} must be one of {', '.join(map(repr, choices))}, got {value!r}")
 
 
 def threads(value: Any) -> int | None:
@@ -73,8 +80,8 @@ def rates(alpha: float | Schedule, first: int, n_updates: int) -> Array:
             f"the alpha schedule must return one number for each of the {n_updates} update "
             f"numbers it is given, got dtype {values.dtype} and shape {values.shape}"
         )
-    values = np.require(values.reshape(-1), np.float64, "A")
-    if not (values.min() >= 0 and values.max() < math.inf):
+    values = np.array(values, np.float64, ndmin=1)
+    if not _kernels.active.is_within(values, LARGEST):
         index = int(((values >= 0) & (values < math.inf)).argmin())
         raise ValueError(
             f"the alpha schedule must return finite rates, 0 or more, got {values[index]} for "
@@ -86,6 +93,6 @@ def rates(alpha: float | Schedule, first: int, n_updates: int) -> Array:
 def _real(value: Any, name: str, allowed: str) -> Any:
     if isinstance(value, np.ndarray) and value.ndim == 0:
         value = value.item()
-    if isinstance(value, bool) or not isinstance(value, Real):
+    if isinstance(value, bool) or not isinstance(value, (int, float, Real)):  # Real is slow
         raise TypeError(f"{name} must be {allowed}, got {value!r}")
     return value

@@ -1,9 +1,11 @@
 """The rules for single values, which dense and sparse input share."""
 
+import sys
 from typing import Any
 
 import numpy as np
 
+LARGEST = sys.float_info.max
 _REFUSED = {"U": "text", "S": "text", "T": "text", "M": "date", "m": "duration"}
 
 

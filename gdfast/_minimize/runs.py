@@ -1,6 +1,7 @@
 """`minimize`: one run from x0, more from random points, and the best of them."""
 
 from collections.abc import Callable, Iterator
+from contextlib import closing
 from dataclasses import replace
 from typing import Any, NamedTuple
 
@@ -78,7 +79,7 @@ def minimize(
     outcomes: list[Outcome] = []
     # With restarts, the bar counts runs.
     wanted = Watch(progress=progress).progress if restarts else False
-    with Progress(wanted, 1 + restarts, "run") as bar:
+    with closing(Progress(wanted, 1 + restarts, "run")) as bar:
         for start in _starts(x0.ravel(), box, restarts, seed):
             if alpha is None:
                 walk: Walk = QuasiNewtonWalk(function, start, tol)

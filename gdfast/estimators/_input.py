@@ -10,6 +10,7 @@ from numpy.typing import NDArray
 from sklearn.utils.validation import check_array, validate_data
 
 from gdfast._data import Data
+from gdfast._data.moments import class_totals
 from gdfast._inputs import arrays, read, settings
 from gdfast._inputs.data import NO_TARGETS, is_split, open_source, usable
 from gdfast._inputs.data import map_rows as map_blocks
@@ -98,11 +99,6 @@ def map_rows(estimator: Any, X: DataLike, function: Callable[..., Any], *args: A
         n_threads = settings.threads(estimator.n_threads)
         return map_blocks(X, function, *args, n_threads=n_threads)
     return function(read_regression(estimator, X, NO_TARGETS, None, reset=False), *args)
-
-
-def class_totals(data: Data, n_classes: int) -> Array:
-    """The total weight of each class."""
-    return data.sum(_labels.block_totals, n_classes)
 
 
 def class_factors(class_weight: Any, data: Data, classes: NDArray[Any]) -> Array | None:

@@ -95,10 +95,6 @@ def class_indices(block: Block) -> NDArray[np.intp]:
     return indices
 
 
-def block_totals(block: Block, n_classes: int) -> Array:
-    return np.bincount(class_indices(block), block.weights, n_classes).astype(np.float64)
-
-
 def weighed(block: Block, factors: Array) -> Block:
     weights = factors[class_indices(block)]
     if block.weights is not None:

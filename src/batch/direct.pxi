@@ -38,13 +38,6 @@ cdef const double* plain_vector(array, Py_ssize_t length) except? NULL:
     return NULL
 
 
-cdef bint all_within(const double* x, Py_ssize_t count, double highest) noexcept nogil:
-    cdef Py_ssize_t i, outside = 0
-    for i in range(count):
-        outside += not (x[i] >= 0) & (x[i] <= highest)
-    return outside == 0
-
-
 cdef Table plain_table(X, Py_ssize_t n_outputs):
     X = as_floats(X)
     if not is_float_array(X):
