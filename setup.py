@@ -103,5 +103,5 @@ setup(
     include_package_data=False,
     cmdclass={"build_ext": BuildKernels},
     ext_modules=[extension(level, flags) for level, flags in LEVELS.items()]
-    + [extension(name, ["-DLANES=2"]) for name in ("cpu", "order", "structure")],
+    + [extension(name, ["-DLANES=2"]) for name in ("cpu", "order")],
 )

@@ -8,14 +8,13 @@ from typing import Any
 try:
     import _gdfast.cpu as cpu
     import _gdfast.order as order
-    import _gdfast.structure as structure
 except ImportError as error:
     raise ImportError(
         "gdfast's compiled kernels are missing. Build them by running `pip install .` in the "
         "source folder; that needs GCC or Clang."
     ) from error
 
-__all__ = ["active", "level", "order", "show_config", "structure", "supported_levels", "use"]
+__all__ = ["active", "level", "order", "show_config", "supported_levels", "use"]
 
 supported_levels = cpu.supported_levels
 _max_threads: Callable[[], int] = cpu.max_threads

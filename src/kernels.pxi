@@ -25,9 +25,12 @@ include "losses.pxi"
 # Reading X: by the row, by the block, and in a whole pass.
 include "data/table.pxi"
 include "data/values.pxi"
+include "data/reading.pxi"
+include "data/structure.pxi"
 include "data/rows.pxi"
 include "data/lines.pxi"
 include "data/blocks.pxi"
+include "data/columns.pxi"
 include "data/sweep.pxi"
 
 # Batch descent, and the other passes over all rows.

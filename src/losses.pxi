@@ -136,7 +136,7 @@ cdef inline void apply_log(
 cdef double sum_log_loss(
     double* z, const double* y, double* scratch, Py_ssize_t count
 ) noexcept nogil:
-    """As `apply_log`, for up to a thousand rows when only the sum of their losses is wanted.
+    """As `apply_log`, for up to 1,024 rows when only the sum of their losses is wanted.
 
     The logarithm of a product then replaces one for each row. It is kept as product - 1, so that
     tiny losses survive.

@@ -11,6 +11,23 @@ static inline vec widen(const float *x) {
     return wide;
 }
 
+/* The first `count` < LANES values and then zeros. No memory beyond them is touched. */
+#if LANES == 8 && defined __AVX512F__
+#include <immintrin.h>
+#define first_doubles(x, count) _mm512_maskz_loadu_pd((1 << (count)) - 1, x)
+#define first_floats(x, count) \
+    _mm512_cvtps_pd(_mm512_castps512_ps256(_mm512_maskz_loadu_ps((1 << (count)) - 1, x)))
+#elif LANES == 4
+#include <immintrin.h>
+#define first_doubles(x, count) _mm256_maskload_pd(x, (__v4di){0, 1, 2, 3} < (long long)(count))
+#define first_floats(x, count) \
+    _mm256_cvtps_pd(_mm_maskload_ps(x, (__m128i)((__v4si){0, 1, 2, 3} < (int)(count))))
+#else
+#define first_doubles(x, count) \
+    ({ vec v_ = {0}; for (int i_ = 0; i_ < LANES - 1; i_++) if (i_ < (count)) v_[i_] = (x)[i_]; v_; })
+#define first_floats first_doubles
+#endif
+
 /* Sums across lanes, spelt so that they become a few shuffles. */
 typedef double quad __attribute__((vector_size(32), aligned(8), may_alias));
 #if LANES == 2

@@ -74,7 +74,10 @@ class Data:
 
 
 class Block(Data):
-    """Rows in this process's memory: a float array or a CSR matrix, with targets and weights."""
+    """Rows in this process's memory: a float array or a CSR matrix, with targets and weights.
+
+    An array without targets may hold whole numbers.
+    """
 
     def __init__(
         self,

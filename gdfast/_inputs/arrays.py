@@ -15,13 +15,18 @@ from gdfast._inputs.values import float_type, not_finite
 from gdfast._types import Array, DataLike
 
 FLOAT32, FLOAT64 = np.dtype(np.float32), np.dtype(np.float64)
+WHOLE_TYPES = _kernels.active.WHOLE_TYPES
 SMALL_FRAME = 1000  # values
 
 
-def as_floats(values: DataLike, name: str) -> NDArray[Any]:
-    """An aligned float32 or float64 array, not copied if it is one. Gaps become NaN."""
+def as_floats(values: DataLike, name: str, *, or_whole: bool = False) -> NDArray[Any]:
+    """An aligned float32 or float64 array, not copied if it is one. Gaps become NaN.
+
+    `or_whole` also leaves alone the types of whole numbers that a pass can read.
+    """
     array = values if type(values) is np.ndarray else _as_array(values, name)
-    if (array.dtype is FLOAT64 or array.dtype is FLOAT32) and array.flags.aligned:
+    is_float = array.dtype is FLOAT64 or array.dtype is FLOAT32
+    if (is_float or (or_whole and array.dtype in WHOLE_TYPES)) and array.flags.aligned:
         return array
     if array.dtype == object:
         return _from_objects(array, name)

@@ -114,7 +114,8 @@ def read_block(
     first_row: int = 0,
 ) -> Block:
     """Rows held in memory. Messages number them from `first_row`."""
-    matrix, is_flat = _features(X)
+    # Without targets X is read once or twice, which is quicker than converting it.
+    matrix, is_flat = _features(X, or_whole=y is NO_TARGETS)
     n_rows = matrix.shape[0]
     targets = None if y is NO_TARGETS else _targets(y, n_rows, loss, first_row)
     weights = None if sample_weight is None else _weights(sample_weight, n_rows, first_row)
@@ -133,11 +134,11 @@ def _check_block(block: Block) -> None:
         arrays.require_finite(y, "y", block.first_row)
 
 
-def _features(X: DataLike) -> tuple[Any, bool]:
+def _features(X: DataLike, or_whole: bool) -> tuple[Any, bool]:
     """X as a matrix, and whether it came as one flat column."""
     if type(X) is not np.ndarray and sparse.is_sparse(X):
         return sparse.as_csr(X, "X"), X.ndim == 1
-    array = arrays.as_floats(X, "X")
+    array = arrays.as_floats(X, "X", or_whole=or_whole)
     if array.ndim not in (1, 2):
         raise ValueError(f"X must have shape (rows, features) or (rows,), got {array.shape}")
     if array.ndim == 1:

@@ -9,6 +9,7 @@ from gdfast import _kernels
 from gdfast._inputs.values import float_type, not_finite
 
 MAX_COLUMNS = 2**31 - 1
+Structure = _kernels.active.Structure
 
 
 def is_sparse(X: object) -> bool:
@@ -81,12 +82,12 @@ def _compressed(X: Any, name: str, n_lines: int, bound: int) -> tuple[Any, Any, 
         raise _malformed(name, f"indptr has {len(indptr)} entries, expected {n_lines + 1}")
     if len(indices) != len(X.data):
         raise _malformed(name, f"it has {len(indices)} indices for {len(X.data)} values")
-    if indptr[0] != 0 or indptr[-1] > len(indices) or (indptr[1:] < indptr[:-1]).any():
+    found = _kernels.active.survey(indptr, indices, bound)
+    if found == Structure.BAD_INDPTR:
         raise _malformed(name, f"indptr must rise from 0 to at most {len(indices)}")
-    in_range, repeats = _kernels.structure.survey(indptr, indices, bound)
-    if not in_range:
+    if found == Structure.BAD_INDEX:
         raise _malformed(name, f"an index lies outside 0 to {bound - 1}")
-    return indptr, indices, repeats
+    return indptr, indices, found == Structure.REPEATS
 
 
 def _packed(array: Any, dtype: type) -> Any:

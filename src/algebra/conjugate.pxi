@@ -14,18 +14,18 @@ cdef class ImageSweep(ModelSweep):
         self.allocate(self.X.n_columns + 1, 0, 1)
 
     cdef void visit(self, Block* block, double* sums, double* work) noexcept nogil:
-        cdef Matrix X = self.X[0]  # a copy, which the stores below cannot be taken to change
         cdef const double* v = self.w.first
         cdef const double* weights = self.table.weights
         cdef double intercept = self.intercepts[0], factor, factors = 0
         cdef Py_ssize_t i
         cdef Row row
-        for i in range(block.start, block.start + block.n_rows):
-            row = fetch(&X, i, block.scratch)
-            factor = (row_dot(row, v) + intercept) * (1 if weights == NULL else weights[i])
+        for i in range(block.n_rows):
+            row = sparse_row(block, i)
+            factor = row_dot(row, v) + intercept
+            factor *= 1 if weights == NULL else weights[block.start + i]
             row_add(sums, factor, row)
             factors += factor
-        sums[X.n_columns] += factors
+        sums[self.X.n_columns] += factors
 
 
 def sparse_gram_times(Table table, const double[:, ::1] vectors, int n_threads):

@@ -35,7 +35,7 @@ cdef class GramSweep(Sweep):
         cdef Layout layout = self.blocking.layout
         self.uses_panels = self.width > (NARROW_GRAM if layout == BY_ROWS else NARROW_COLUMN_GRAM)
         rows = PANEL_BLOCK_ROWS if self.uses_panels else GRAM_BLOCK_ROWS
-        self.blocking = Blocking(layout, rows, self.X.n_rows)  # packing is done here
+        self.blocking = Blocking(layout, rows, True)  # packing is done here
         if layout != SPARSE:
             work_size = (column_pitch(min(rows, self.X.n_rows)) + 1) * (self.pitch + 2)
         self.n_rounds = 1 + <Py_ssize_t>(per_entry * self.X.n_entries / GRAM_ROUND_WORK)

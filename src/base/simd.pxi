@@ -5,6 +5,8 @@ cdef extern from "shims.h" nogil:
     ctypedef double vec
     vec splat(double x)
     vec widen(const float* x)
+    vec first_doubles(const double* x, Py_ssize_t count)
+    vec first_floats(const float* x, Py_ssize_t count)
     double sum_lanes(vec x)
     void add_four_sums(double* out, vec a, vec b, vec c, vec d)
     void prefetch(const void* address, Py_ssize_t offset)
@@ -23,6 +25,14 @@ cdef inline vec load(const real* x) noexcept nogil:
         return widen(x)
     else:
         return (<const vec*>x)[0]
+
+
+cdef inline vec load_first(const real* x, Py_ssize_t count) noexcept nogil:
+    """Fewer values than there are lanes, and then zeros."""
+    if real is float:
+        return first_floats(x, count)
+    else:
+        return first_doubles(x, count)
 
 
 cdef inline void store(double* x, vec value) noexcept nogil:

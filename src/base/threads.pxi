@@ -42,3 +42,18 @@ cdef void account(double serial_time, double time_taken) noexcept nogil:
         # Trying again then costs about a tenth of the time.
         paused_until = omp_get_wtime() + min(-10 * savings, MAX_PAUSE)
         savings = 0
+
+
+cdef inline Py_ssize_t count_shares(double most) noexcept nogil:
+    """The largest power of two up to `most`, or else 1. Most machines can divide that evenly."""
+    cdef Py_ssize_t count = 1
+    while 2 * count <= most:
+        count *= 2
+    return count
+
+
+cdef inline Py_ssize_t share_start(
+    Py_ssize_t total, Py_ssize_t share, Py_ssize_t n_shares
+) noexcept nogil:
+    """Where a share of `total` things begins: at the multiple of 4 nearest to an even split."""
+    return total if share == n_shares else (total * share // n_shares + 2) // 4 * 4

@@ -99,17 +99,20 @@ cdef class Descent(Workspace):
                 self.converged = self.threshold >= 0 and self.is_flat()
 
     cdef inline double step(self, double rate) noexcept nogil:
-        """Move theta, and return the fall in cost that the slope promises."""
+        """Move theta, and return the fall in cost that the slope promises. Spends the gradient."""
         cdef Py_ssize_t j, k, width = self.theta.shape[1]
-        cdef double slope, move, promised = 0
+        cdef const double* metric = &self.metric[0]
+        cdef double* theta = &self.theta[0, 0]
+        cdef double* previous = self.previous
+        cdef double* gradient = self.gradient
+        cdef double move
         for k in range(self.theta.shape[0]):
-            for j in range(width):
-                slope = self.gradient[k * width + j]
-                move = rate * self.metric[j] * slope
-                self.previous[k * width + j] = self.theta[k, j]
-                self.theta[k, j] -= move
-                promised += move * slope
-        return promised
+            for j in range(k * width, (k + 1) * width):
+                move = rate * metric[j - k * width] * gradient[j]
+                previous[j] = theta[j]
+                theta[j] -= move
+                gradient[j] *= move
+        return total(gradient, self.theta.shape[0] * width)
 
     cdef inline double evaluate(self) except? -1 nogil:
         cdef Py_ssize_t j, k, n = self.theta.shape[1] - 1

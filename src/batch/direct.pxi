@@ -1,4 +1,4 @@
-# A direct way in for the commonest calls: those on NumPy arrays.
+# A direct way in for the commonest calls: those on NumPy arrays and CSR matrices.
 #
 # On small data Python's input layer costs many times the arithmetic. These functions accept only
 # what is plainly sound, and return None for all else, bad input included. The input layer then
@@ -6,16 +6,16 @@
 
 cdef enum:
     MAX_DIRECT_ENTRIES = 1_000_000_000  # more take too long for one call that ignores Ctrl-C
-    MAX_CONVERTED = 100_000
+    MAX_SPARSE_COLUMNS = 0x7FFFFFFF
 
 cdef object ndarray = np.ndarray, empty = np.empty
 cdef object FLOAT32 = np.dtype(np.float32), FLOAT64 = np.dtype(np.float64)
 
 
 cdef object as_floats(array):
-    """Small arrays of whole numbers are common enough to convert here."""
-    if type(array) is ndarray and array.dtype is not FLOAT64 and array.size <= MAX_CONVERTED:
-        if array.dtype.kind in "biu" or (array.ndim == 1 and array.dtype is FLOAT32):
+    """Vectors of other types are common enough to convert here."""
+    if type(array) is ndarray and array.dtype is not FLOAT64 and array.ndim == 1:
+        if array.dtype is FLOAT32 or array.dtype.kind in "biu":
             return array.astype(FLOAT64)
     return array
 
@@ -32,26 +32,62 @@ cdef const double* plain_vector(array, Py_ssize_t length) except? NULL:
     cdef Strided view
     if is_float_array(array):
         view = inspect(array)
-        if view.is_aligned and view.ndim == 1 and view.shape[0] == length:
-            if view.item == view.strides[0] == 8:
-                return <const double*>view.values
+        if view.item == 8 and is_vector(view, length):
+            return <const double*>view.values
     return NULL
 
 
+cdef inline bint is_vector(Strided view, Py_ssize_t length) noexcept:
+    if view.ndim != 1 or view.shape[0] != length:
+        return False
+    return view.is_aligned and view.strides[0] == view.item
+
+
 cdef Table plain_table(X, Py_ssize_t n_outputs):
-    X = as_floats(X)
-    if not is_float_array(X):
+    cdef Table table = dense_table(X) if type(X) is ndarray else sparse_table(X)
+    if table is None or table.X.n_rows == 0 or table.X.n_columns == 0:
         return None
+    return table if table.X.n_entries <= MAX_DIRECT_ENTRIES // n_outputs else None
+
+
+cdef Table dense_table(X):
+    cdef Whole whole = NOT_WHOLE
+    if not is_float_array(X):
+        whole = WHOLE_TYPES.get(X.dtype, NOT_WHOLE)
+        if not whole:
+            return None
     cdef Strided view = inspect(X)
     if view.ndim == 1:
         view.shape[1], view.strides[1] = 1, view.item
     if not (view.is_aligned and 1 <= view.ndim <= 2):
         return None
-    if not 0 < view.shape[0] * view.shape[1] <= MAX_DIRECT_ENTRIES // n_outputs:
-        return None
     cdef Table table = Table.__new__(Table)
     table.owners = X
-    table.view_dense(view)
+    table.view_dense(view, whole)
+    return table
+
+
+cdef Table sparse_table(X):
+    """Repeated entries do no harm here: both products add them up."""
+    if type(X).__name__ not in ("csr_array", "csr_matrix") or len(X.shape) != 2:
+        return None
+    cdef Py_ssize_t n_rows, n_columns
+    n_rows, n_columns = X.shape
+    data, columns, starts = X.data, X.indices, X.indptr
+    if not (is_float_array(data) and type(columns) is ndarray and type(starts) is ndarray):
+        return None
+    if columns.dtype is not starts.dtype or WHOLE_TYPES.get(starts.dtype) not in (INT32, INT64):
+        return None
+    cdef Strided values = inspect(data), indices = inspect(columns), indptr = inspect(starts)
+    if not (is_vector(indptr, n_rows + 1) and is_vector(indices, data.size)):
+        return None
+    if not is_vector(values, data.size) or n_columns > MAX_SPARSE_COLUMNS:
+        return None
+    if find_fault(indptr, indices, n_columns) != SOUND:
+        return None
+    cdef Table table = Table.__new__(Table)
+    table.owners = data, columns, starts
+    table.view_sparse(n_columns, values, indices, indptr)
     return table
 
 
@@ -160,7 +196,7 @@ def direct_predict(X, w, b, int link, int n_threads):
 def direct_zscores(X, int n_threads):
     """The z-scores of a matrix, with each column's mean and deviation."""
     cdef Table table = plain_table(X, 1)
-    if table is None or X.ndim != 2:
+    if table is None or table.X.indptr != NULL or X.ndim != 2:
         return None
     cdef Py_ssize_t j, m = table.X.n_rows, n = table.X.n_columns
     means, deviations = empty(n), empty(n)

@@ -55,7 +55,7 @@ cdef class LossSweep(ModelSweep):
         if self.with_gradient:
             for k in range(z.count):
                 db[k] += weighted_total(work + k * z.stride, weights, count)
-            accumulate_block(block, z, Vectors(sums, z.count, self.w.stride))
+            self.accumulate(block, z, sums)
 
     cdef double evaluate(self, const double* theta, double* gradient) noexcept nogil:
         cdef Py_ssize_t k, n = self.X.n_columns

@@ -9,25 +9,47 @@ cdef class MomentSweep(Sweep):
 
     def __init__(self, Table table, int n_threads):
         Sweep.__init__(self, table, n_threads)
-        if self.blocking.layout != SPARSE:
-            self.blocking.rows_in_place = 0  # packed values can be squared where they lie
+        self.blocking.in_place = self.blocking.layout != BY_ROWS
         cdef Py_ssize_t size = padded(self.X.n_columns + 1)
         self.vector_step = size if self.X.indptr == NULL else 1
         self.column_step = 1 if self.X.indptr == NULL else 3
-        self.allocate(3 * size, self.blocking.block_rows, 3)
+        self.allocate(3 * size, 3 * padded(self.blocking.block_rows), 3)
 
     cdef void visit(self, Block* block, double* sums, double* weights) noexcept nogil:
-        cdef Py_ssize_t i, size
+        cdef Py_ssize_t i
         for i in range(block.n_rows):
             weights[i] = 1 if self.table.weights == NULL else self.table.weights[block.start + i]
         if block.layout == SPARSE:
             self.visit_sparse(block, sums, weights)
             return
-        size = block.lines.count * block.lines.stride // sizeof(double)
         sums[self.X.n_columns] += total(weights, block.n_rows)
-        accumulate_block(block, Vectors(weights, 1, 0), Vectors(sums + self.vector_step, 1, 0))
-        multiply(block.scratch, block.scratch, size)
-        accumulate_block(block, Vectors(weights, 1, 0), Vectors(sums + 2 * self.vector_step, 1, 0))
+        if block.layout == BY_ROWS:
+            self.visit_rows(block, sums + self.vector_step, sums + 2 * self.vector_step, weights)
+        else:
+            self.visit_columns(block, sums + self.vector_step, sums + 2 * self.vector_step, weights)
+
+    cdef void visit_rows(
+        self, Block* block, double* first, double* second, double* weights
+    ) noexcept nogil:
+        """The block is packed, so its values can be squared where they lie."""
+        combine(block.lines, Vectors(first, 1, 0), Vectors(weights, 1, 0))
+        multiply(block.scratch, block.scratch, block.n_rows * block.lines.stride // 8)
+        combine(block.lines, Vectors(second, 1, 0), Vectors(weights, 1, 0))
+
+    cdef void visit_columns(
+        self, Block* block, double* first, double* second, double* weights
+    ) noexcept nogil:
+        cdef double* column = weights + padded(block.n_rows)
+        cdef double* weighted = column
+        cdef Py_ssize_t i, j
+        for j in range(self.X.n_columns):
+            read_line(block, j, column)
+            if self.table.weights != NULL:
+                weighted = column + padded(block.n_rows)
+                for i in range(block.n_rows):
+                    weighted[i] = weights[i] * column[i]
+            first[j] += total(weighted, block.n_rows)
+            second[j] += dot(weighted, column, block.n_rows)
 
     cdef void visit_sparse(self, Block* block, double* sums, const double* weights) noexcept nogil:
         cdef Py_ssize_t i, k
@@ -35,7 +57,7 @@ cdef class MomentSweep(Sweep):
         cdef double weight, value
         cdef Row row
         for i in range(block.n_rows):
-            row, weight = fetch(self.X, block.start + i, block.scratch), weights[i]
+            row, weight = sparse_row(block, i), weights[i]
             # Added in the same order as a full column's weights, so that the two are equal.
             sums[3 * self.X.n_columns] += weight
             for k in range(row.count):

@@ -8,14 +8,13 @@ cdef enum:
 cdef class StandardiseSweep(Sweep):
     cdef double[:, :] out
 
-    cdef void visit(self, Block* block, double* sums, double* work) noexcept nogil:
+    cdef void visit(self, Block* block, double* sums, double* source) noexcept nogil:
         cdef bint by_rows = block.layout == BY_ROWS
         cdef Py_ssize_t j, line, step = self.out.strides[by_rows] // sizeof(double)
         cdef const double* scale = self.X.scale
-        cdef const double* source
         cdef double* target
         for line in range(block.lines.count):
-            source = <const double*>(block.lines.first + line * block.lines.stride)
+            read_line(block, line, source)
             target = &self.out[block.start + line, 0] if by_rows else &self.out[block.start, line]
             for j in range(block.lines.length):
                 target[j * step] = source[j] * scale[j if by_rows else line]
@@ -24,8 +23,8 @@ cdef class StandardiseSweep(Sweep):
 def standardise(Table table, double[:, :] out, int n_threads):
     """Write the rows of a dense table, which has a shift and a scale, to `out`."""
     cdef StandardiseSweep sweep = StandardiseSweep(table, n_threads)
-    sweep.out = out
-    sweep.allocate(0, 0, 1)
+    sweep.out, sweep.blocking.in_place = out, True
+    sweep.allocate(0, max(table.X.n_columns, sweep.blocking.block_rows), 1)
     with nogil:
         sweep.run()
 

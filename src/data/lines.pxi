@@ -2,8 +2,8 @@
 # memory: a row in C order, a column in F order. So these two serve both layouts, with roles
 # swapped. Both work on tiles of 4 lines by 3 vectors, which just fill 16 registers.
 #
-# Lines are read in whole SIMD vectors, past their end if need be. The caller sees to it that
-# such memory exists, and that what lies there meets a zero or lands in padding.
+# Nothing past the end of a line is read. The vectors along it need finite padding, up to a whole
+# number of lanes.
 
 cdef enum:
     TILE_LINES = 4
@@ -102,30 +102,24 @@ cdef inline void tile(
     """The first three arguments are constants, so all but the loop over j unrolls."""
     cdef vec held[TILE_VECTORS][TILE_LINES]  # sums for DOTS, coefficients for COMBINE
     cdef vec values[TILE_LINES]
-    cdef vec current
-    cdef double* at
     cdef Py_ssize_t j = 0, step = lines.stride // <Py_ssize_t>sizeof(real)
     cdef int k, line
     for k in range(n_vectors):
         for line in range(n_lines):
             held[k][line] = splat(0 if product == DOTS else across.first[k * across.stride + line])
-    while j < lines.length:
+    while j + LANES <= lines.length:
         for line in range(n_lines):
             values[line] = load(x + line * step + j)
             if product == COMBINE and n_vectors == 1 and lines.ahead == NEXT_LINES:
                 prefetch_to_l2(<uintptr_t>(x + line * step + j) + TILE_LINES * lines.stride)
         for k in range(n_vectors):
-            at = along.first + k * along.stride + j
-            if product == DOTS:
-                for line in range(n_lines):
-                    held[k][line] += values[line] * load(at)
-            else:
-                # Short lines come back to `at` at once, so it joins the sum last.
-                current = held[k][0] * values[0]
-                for line in range(1, n_lines):
-                    current += held[k][line] * values[line]
-                store(at, load(at) + current)
+            meet(product, n_lines, values, held[k], along.first + k * along.stride + j)
         j += LANES
+    if j < lines.length:
+        for line in range(n_lines):
+            values[line] = load_first(x + line * step + j, lines.length - j)
+        for k in range(n_vectors):
+            meet(product, n_lines, values, held[k], along.first + k * along.stride + j)
     if product == DOTS:
         for k in range(n_vectors):
             if n_lines == 1:
@@ -134,3 +128,20 @@ cdef inline void tile(
                 add_four_sums(
                     across.first + k * across.stride, held[k][0], held[k][1], held[k][2], held[k][3]
                 )
+
+
+cdef inline void meet(
+    Product product, int n_lines, const vec* values, vec* held, double* along
+) noexcept nogil:
+    """One register's worth of each line meets one vector."""
+    cdef vec combined
+    cdef int line
+    if product == DOTS:
+        for line in range(n_lines):
+            held[line] += values[line] * load(along)
+    else:
+        # Short lines come back to `along` at once, so it joins the sum last.
+        combined = held[0] * values[0]
+        for line in range(1, n_lines):
+            combined += held[line] * values[line]
+        store(along, load(along) + combined)

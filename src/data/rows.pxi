@@ -25,6 +25,13 @@ cdef Py_ssize_t staging_size(const Matrix* X) noexcept nogil:
 
 cdef inline Row fetch(const Matrix* X, Py_ssize_t i, double* staging) noexcept nogil:
     """Row i, shifted and scaled: in place if it can be, else in `staging`."""
+    return fetch_rows(X, i, 1, staging)
+
+
+cdef inline Row fetch_rows(
+    const Matrix* X, Py_ssize_t i, Py_ssize_t n_rows, double* staging
+) noexcept nogil:
+    """Several sparse rows come as one, end to end."""
     cdef Row row
     cdef Py_ssize_t start, stride
     if X.indptr == NULL:
@@ -33,7 +40,7 @@ cdef inline Row fetch(const Matrix* X, Py_ssize_t i, double* staging) noexcept n
     else:
         start, stride = row_start(X, i), item_size(X)
         row.values = <const double*>(X.values + start * stride)
-        row.count = row_start(X, i + 1) - start
+        row.count = row_start(X, i + n_rows) - start
         if X.wide:
             row.columns = narrow(<const int64_t*>X.indices + start, row.count, staging + row.count)
         else:

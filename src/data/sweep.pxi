@@ -13,7 +13,7 @@ cdef class Sweep(Workspace):
     cdef Table table
     cdef const Matrix* X
     cdef Blocking blocking
-    cdef Py_ssize_t n_chunks
+    cdef Py_ssize_t n_chunks, max_chunks
     cdef int n_threads
     cdef double* sums  # `sums_size` for each chunk; after `run`, the first holds the totals
     cdef Py_ssize_t sums_size
@@ -23,20 +23,18 @@ cdef class Sweep(Workspace):
 
     def __init__(self, Table table, int n_threads):
         self.table, self.X, self.n_threads = table, &table.X, n_threads
-        self.blocking = choose_blocking(self.X)
+        self.blocking, self.max_chunks = choose_blocking(self.X), MAX_CHUNKS
 
     cdef allocate(self, Py_ssize_t sums_size, Py_ssize_t work_size, double work_per_entry):
         cdef double work = work_per_entry * (self.X.n_entries + WORK_PER_ROW * self.X.n_rows)
         # Sums of their own must stay small beside the data, in time and in memory.
         cdef double most = min(
             work / max(MIN_CHUNK_WORK, 4 * sums_size),
-            max(2, self.X.n_entries // (8 * sums_size + 1)),
-            self.X.n_rows // 16,
-            MAX_CHUNKS,
+            max(2, self.X.n_entries // (32 * sums_size + 1)),
+            self.X.n_rows // 8,
+            self.max_chunks,
         )
-        self.n_chunks = 1
-        while 2 * self.n_chunks <= most:
-            self.n_chunks *= 2
+        self.n_chunks = count_shares(most)
         self.n_threads = min(self.n_threads, self.n_chunks)
         self.sums_size, self.work_size = padded(sums_size), padded(work_size)
         self.thread_size = self.work_size + padded(scratch_size(self.X, self.blocking))
@@ -64,7 +62,7 @@ cdef class Sweep(Workspace):
             start += block.n_rows
 
     cdef Py_ssize_t chunk_start(self, Py_ssize_t chunk) noexcept nogil:
-        return min(padded(self.X.n_rows * chunk // self.n_chunks), self.X.n_rows)
+        return share_start(self.X.n_rows, chunk, self.n_chunks)
 
 
 cdef void sweep_chunk(void* sweep, Py_ssize_t chunk, int thread) noexcept nogil:
@@ -77,12 +75,18 @@ cdef class ModelSweep(Sweep):
     cdef Vectors w
     cdef double* intercepts
     cdef Py_ssize_t z_stride
+    cdef ColumnShares shares  # if there are any, the threads work within each product
 
     def __init__(self, Table table, Py_ssize_t n_outputs, int n_threads):
         Sweep.__init__(self, table, n_threads)
         cdef Py_ssize_t stride = padded(self.X.n_columns)
         self.w = Vectors(self.zeros(n_outputs * (stride + 1)), n_outputs, stride)
         self.intercepts = self.w.first + n_outputs * stride
+        if self.blocking.layout == BY_COLUMNS and self.X.n_columns >= MANY_COLUMNS:
+            self.shares = ColumnShares()
+            self.shares.prepare(self.X, self.blocking.in_place, n_outputs, n_threads)
+            self.blocking = Blocking(BY_COLUMNS, self.shares.blocking.block_rows, True)
+            self.max_chunks = 1
         self.z_stride = column_pitch(min(self.blocking.block_rows, self.X.n_rows))
 
     cdef void set_model(self, const double* theta) noexcept nogil:
@@ -104,5 +108,15 @@ cdef class ModelSweep(Sweep):
             intercept = splat(self.intercepts[k])
             for i in range((block.n_rows + LANES - 1) // LANES):
                 store(work + k * z.stride + i * LANES, intercept)
-        predict_block(block, self.w, z)
+        if self.shares is None:
+            predict_block(block, self.w, z)
+        else:
+            self.shares.predict(block, self.w, z)
         return z
+
+    cdef void accumulate(self, const Block* block, Vectors factors, double* sums) noexcept nogil:
+        """Add X' factors to `sums`, which is laid out like `w`."""
+        if self.shares is None:
+            accumulate_block(block, factors, Vectors(sums, factors.count, self.w.stride))
+        else:
+            self.shares.accumulate(block, factors, Vectors(sums, factors.count, self.w.stride))

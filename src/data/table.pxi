@@ -10,9 +10,23 @@ ctypedef struct Strided:
     Py_ssize_t strides[2]
     bint is_aligned
 
+# Whole numbers, which only a dense matrix read by `read_values` may hold.
+ctypedef enum Whole:
+    NOT_WHOLE
+    INT64
+    INT32
+    UINT8
+    BOOL
+
+WHOLE_TYPES = {
+    np.dtype(np.int64): INT64, np.dtype(np.int32): INT32, np.dtype(np.uint8): UINT8,
+    np.dtype(np.bool_): BOOL,
+}
+
 ctypedef struct Matrix:
     const char* values
-    bint single  # float32, not float64
+    bint single  # float32
+    Whole whole
     Py_ssize_t n_rows
     Py_ssize_t n_columns
     Py_ssize_t n_entries
@@ -54,20 +68,24 @@ cdef class Table:
         self.X.shift = first_or_null(shift)
         self.X.scale = first_or_null(scale)
         if isinstance(X, np.ndarray):
-            self.view_dense(inspect(X))
-            return
-        cdef Strided values = inspect(X.data), indptr = inspect(X.indptr)
-        self.X.n_rows, self.X.n_columns = X.shape
-        self.X.values, self.X.single = values.values, values.item == 4
-        self.X.indptr, self.X.wide = indptr.values, indptr.item == 8
-        self.X.indices = inspect(X.indices).values
-        self.X.n_entries = row_start(&self.X, self.X.n_rows) - row_start(&self.X, 0)
+            self.view_dense(inspect(X), WHOLE_TYPES.get(X.dtype, NOT_WHOLE))
+        else:
+            self.view_sparse(X.shape[1], inspect(X.data), inspect(X.indices), inspect(X.indptr))
 
-    cdef void view_dense(self, Strided view) noexcept:
-        self.X.values, self.X.single = view.values, view.item == 4
+    cdef void view_dense(self, Strided view, Whole whole) noexcept:
+        self.X.values, self.X.whole = view.values, whole
+        self.X.single = view.item == 4 and whole == NOT_WHOLE
         self.X.n_rows, self.X.n_columns = view.shape[0], view.shape[1]
         self.X.row_stride, self.X.column_stride = view.strides[0], view.strides[1]
         self.X.n_entries = self.X.n_rows * self.X.n_columns
+
+    cdef void view_sparse(
+        self, Py_ssize_t n_columns, Strided values, Strided indices, Strided indptr
+    ) noexcept:
+        self.X.n_rows, self.X.n_columns = indptr.shape[0] - 1, n_columns
+        self.X.values, self.X.single = values.values, values.item == 4
+        self.X.indices, self.X.indptr, self.X.wide = indices.values, indptr.values, indptr.item == 8
+        self.X.n_entries = row_start(&self.X, self.X.n_rows) - row_start(&self.X, 0)
 
 
 cdef Strided inspect(array) except *:
@@ -86,40 +104,10 @@ cdef Strided inspect(array) except *:
 
 
 cdef inline Py_ssize_t item_size(const Matrix* X) noexcept nogil:
+    """Of a value as a float: whole numbers become float64."""
     return 4 if X.single else 8
 
 
 cdef inline Py_ssize_t row_start(const Matrix* X, Py_ssize_t i) noexcept nogil:
     """Where the entries of sparse row i begin."""
     return (<const int64_t*>X.indptr)[i] if X.wide else (<const int32_t*>X.indptr)[i]
-
-
-cdef inline void read_values(
-    double* target, const Matrix* X, const char* source, Py_ssize_t stride, Py_ssize_t count,
-    const double* shift, Py_ssize_t shift_step,
-) noexcept nogil:
-    """Read values `stride` bytes apart as float64, less shift[0], shift[shift_step], ..."""
-    # Constant strides let the common cases vectorise.
-    if X.single and stride == 4:
-        convert(target, <const float*>source, 1, count, shift, shift_step)
-    elif X.single:
-        convert(target, <const float*>source, stride // 4, count, shift, shift_step)
-    elif stride == 8:
-        convert(target, <const double*>source, 1, count, shift, shift_step)
-    elif stride == 16:
-        convert(target, <const double*>source, 2, count, shift, shift_step)
-    else:
-        convert(target, <const double*>source, stride // 8, count, shift, shift_step)
-
-
-cdef inline void convert(
-    double* target, const real* source, Py_ssize_t step, Py_ssize_t count,
-    const double* shift, Py_ssize_t shift_step,
-) noexcept nogil:
-    cdef Py_ssize_t i
-    if shift == NULL:
-        for i in range(count):
-            target[i] = source[i * step]
-    else:
-        for i in range(count):
-            target[i] = source[i * step] - shift[i * shift_step]

@@ -35,13 +35,11 @@ cdef Pool open_pool(const Epoch* e) noexcept nogil:
         pool.n_chunks *= 2
     if e.is_in_order:
         pool.blocking = choose_blocking(&e.X)
-        # A batch starts anywhere, so any block's last vector may reach past its rows.
-        pool.blocking.rows_in_place = min(pool.blocking.rows_in_place, max(e.X.n_rows - LANES, 0))
         pool.blocking.block_rows = min(pool.blocking.block_rows, POOL_BLOCK_ROWS)
         pool.chunk_size = padded(scratch_size(&e.X, pool.blocking))
     else:
         rows = min(round_up(ROW_BLOCK_BYTES // (16 * pool.pitch) + 1, TILE_LINES), GATHERED_ROWS)
-        pool.blocking, pool.chunk_size = Blocking(BY_ROWS, rows, 0), rows * pool.pitch
+        pool.blocking, pool.chunk_size = Blocking(BY_ROWS, rows, False), rows * pool.pitch
     pool.chunk_size += pool.pitch + padded(3)
     pool.w, pool.chunks = e.staging, e.staging
     return pool

@@ -1,0 +1,105 @@
+"""Each way of reading X in place: by very many columns, through views, as integers, and sparse."""
+
+import numpy as np
+import pytest
+import scipy.sparse
+from support import (
+    LINEAR,
+    TOLERANCE,
+    assert_close,
+    assert_matches_reference,
+    assert_same_fit,
+    assert_same_point,
+    peak_memory,
+    some_point,
+    some_weights,
+    timestamps,
+)
+
+import gdfast
+
+pytestmark = pytest.mark.usefixtures("simd_level")
+ONE_PASS = ["cost", "gradient"]
+WHOLE_TYPES = [np.int64, np.int32, np.uint8, np.bool_]
+
+
+def several_targets(X, n_outputs):
+    return np.column_stack([LINEAR.targets(X, seed) for seed in range(n_outputs)])
+
+
+@pytest.mark.parametrize("dtype", [np.float64, np.float32])
+@pytest.mark.parametrize("shape", [(5, 515), (38, 2_049), (1_301, 517)], ids=str)
+def test_very_many_stored_columns(model, dtype, shape):
+    X, y = model.data(*shape)
+    options = {"calls": [*ONE_PASS, "short_batch"], "sample_weight": some_weights(len(X))}
+    assert_matches_reference(model, X.astype(dtype, "F"), y, TOLERANCE[dtype], **options)
+
+
+def test_very_many_stored_columns_with_several_outputs_and_a_shift():
+    X, _ = LINEAR.data(70, 1_100)
+    X[:, 777] = timestamps(70)
+    y = several_targets(X, 5)
+    options = {"alpha": 1e-3, "iters": 4, "scale": True}
+    assert_same_fit(
+        gdfast.linear.gradient_descent(np.asfortranarray(X), y, **options),
+        gdfast.linear.gradient_descent(X, y, **options),
+    )
+
+
+@pytest.mark.parametrize("layout", ["C", "F"])
+@pytest.mark.parametrize("dtype", [np.float64, np.float32])
+@pytest.mark.parametrize("shape", [(37, 5), (9, 43), (35, 601)], ids=str)
+def test_what_surrounds_a_view_is_never_read(model, layout, dtype, shape):
+    X, y = model.data(*shape)
+    surrounded = np.pad(X, 1, constant_values=np.nan).astype(dtype, layout)
+    assert_matches_reference(model, surrounded[1:-1, 1:-1], y, TOLERANCE[dtype])
+
+
+@pytest.mark.parametrize("dtype", WHOLE_TYPES)
+@pytest.mark.parametrize("shape", [(300, 3), (70, 37), (21, 1_030)], ids=str)
+@pytest.mark.parametrize("view", [np.array, np.asfortranarray, lambda X: X[::-1, ::-1]])
+def test_whole_numbers_give_the_results_of_floats(dtype, shape, view):
+    X = view(np.random.default_rng(0).integers(-2, 3, shape).astype(dtype))
+    floats, y = X.astype(float), np.arange(len(X))
+    w, b = some_point(X, y)
+    assert_close(gdfast.linear.predict(X, w, b), floats @ w + b)
+    assert_same_point(
+        gdfast.linear.compute_gradient(X, y, w, b), gdfast.linear.compute_gradient(floats, y, w, b)
+    )
+    assert_close(*(gdfast.zscore_normalize_features(each)[0] for each in (X, floats)))
+    fitted = gdfast.Ridge().fit(floats, y)
+    assert_close(fitted.predict(X), fitted.predict(floats))
+
+
+def test_every_int64_is_rounded_as_numpy_rounds_it():
+    limits = np.iinfo(np.int64)
+    x = np.random.default_rng(0).integers(limits.min, limits.max, 64 * 40) >> np.arange(2560) % 64
+    x[:5] = limits.min, limits.max, -1, 2**53 + 1, -(2**32)
+    np.testing.assert_array_equal(gdfast.linear.predict(x, 1.0, 0.0), x.astype(float))
+
+
+def test_any_byte_but_zero_is_true():
+    X = np.array([0, 255, 1, 2] * 5, np.uint8).view(bool)  # as Pillow's one-bit images are stored
+    np.testing.assert_array_equal(gdfast.linear.predict(X, 1.0, 0.0), [0, 1, 1, 1] * 5)
+
+
+@pytest.mark.parametrize("dtype", WHOLE_TYPES)
+def test_one_pass_does_not_copy_whole_numbers(dtype):
+    X, y, w = np.ones((20_000, 100), dtype), np.ones(20_000), np.ones(100)
+    fitted = gdfast.Ridge().fit(X[:5], y[:5])
+    assert peak_memory(lambda: gdfast.linear.compute_gradient(X, y, w, 0.0)) < X.size
+    assert peak_memory(lambda: fitted.predict(X)) < X.size
+
+
+@pytest.mark.parametrize("n_outputs", [1, 2, 3, 4, 7])
+@pytest.mark.parametrize("shape", [(700, 9), (40, 3_000), (3, 20_000)], ids=str)
+@pytest.mark.parametrize(("dtype", "index"), [(np.float64, np.int32), (np.float32, np.int64)])
+def test_sparse_rows_of_any_length_with_several_outputs(n_outputs, shape, dtype, index):
+    dense = LINEAR.sparse_data(*shape)[0].astype(dtype)
+    X, y = scipy.sparse.csr_array(dense), several_targets(dense, n_outputs).squeeze()
+    X.indices, X.indptr = X.indices.astype(index), X.indptr.astype(index)
+    w, b = some_point(dense, y)
+    assert_close(gdfast.linear.predict(X, w, b), dense.astype(float) @ w + b)
+    assert_same_point(
+        gdfast.linear.compute_gradient(X, y, w, b), gdfast.linear.compute_gradient(dense, y, w, b)
+    )
