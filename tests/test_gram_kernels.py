@@ -43,7 +43,7 @@ def kernels(request):
 )
 def test_gram_matrix(kernels, m, n, k, layout, data):
     rng = np.random.default_rng([m, n, k])
-    X, y, origin = rng.integers(1, 9, (m, n)) / 4, rng.normal(size=(k, m)), rng.normal(size=k)
+    X, y = rng.integers(1, 9, (m, n)) / 4, rng.normal(size=(k, m))
     weights, shift, offset = (
         rng.random(size) if data.draw(st.booleans()) else None for size in (m, n, n)
     )
@@ -56,12 +56,20 @@ def test_gram_matrix(kernels, m, n, k, layout, data):
     expected = products(np.column_stack((moved, np.ones(m))))
     assert_allclose(kernels.gram(table, 1), expected, rtol=0, atol=1e-13 * m)
 
-    columns = np.column_stack((X if shift is None else X - shift, y.T - origin))
+    columns = np.column_stack((X, y.T))
     mean = np.average(columns, axis=0, weights=weights)
-    about_mean = products(columns - mean)
-    wanted = mean, about_mean[:n], about_mean.diagonal(), products(columns).diagonal()
-    for part, expected in zip(kernels.cross_products(table, origin, True, 2), wanted, strict=True):
+    heaviest = columns[0 if weights is None else weights.argmax()]
+    about_mean, bulk = products(columns - mean), products(columns - heaviest).diagonal()
+    wanted = heaviest, mean - heaviest, about_mean[:n], about_mean.diagonal(), bulk
+    table = kernels.Table(layout(X), y, weights, None, None, None)
+    for part, expected in zip(kernels.cross_products(table, None, 2), wanted, strict=True):
         assert_allclose(part, expected, rtol=0, atol=1e-13 * m)
+
+
+def test_only_full_sparse_columns_are_shifted(kernels):
+    X = sparse.csr_array([[0.0, 0, 0, 0], [1, 2, 3, 0], [4, 5, 0, 6], [0, 7, 8, 9]])
+    table = kernels.Table(X, np.ones((1, 4)), np.array([0.0, 1, 2, 1]), None, None, None)
+    assert kernels.cross_products(table, None, 1)[0].tolist() == [0, 5, 0, 0, 1]
 
 
 def test_long_gram_matrix_is_the_same_on_any_number_of_threads():
@@ -101,6 +109,6 @@ def test_sparse_gram_times_vectors(n, dtype):
     weights, offset, vectors = rng.random(3000), rng.random(n), rng.normal(size=(2, n + 1))
     A = np.column_stack((X - offset, np.ones(3000)))
     table = Block(sparse.csr_array(X), None, weights).table(Frame(offset=offset))
-    images = _kernels.active.sparse_gram_times(table, vectors, 1)
+    images = _kernels.active.SparseGram(table, 2, 1)(vectors)
     assert_allclose(images, (vectors @ A.T * weights) @ A, atol=1e-12 * np.abs(images).max())
-    assert_array_equal(_kernels.active.sparse_gram_times(table, vectors, 3), images)
+    assert_array_equal(_kernels.active.SparseGram(table, 2, 3)(vectors), images)

@@ -31,9 +31,10 @@ from gdfast._solvers import least_squares
 def route(request, monkeypatch):
     """Send any data down one route."""
     monkeypatch.setattr(least_squares, "is_wide", lambda _: request.param == "rows")
+    monkeypatch.setattr(least_squares, "TINY", 0)
     if "conjugate" in request.param:
         monkeypatch.setattr(least_squares, "is_direct", lambda *_: False)
-        budget = 2 if "direct" in request.param else 10**6
+        budget = 1 if "direct" in request.param else 10**6
         monkeypatch.setattr(least_squares, "_direct_passes", lambda _: budget)
 
 

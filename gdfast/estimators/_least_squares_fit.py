@@ -16,12 +16,12 @@ from gdfast._solvers import least_squares
 from gdfast._solvers.least_squares.factor import Factor
 from gdfast._solvers.least_squares.positive import ProjectedGradients, nonnegative_minimiser
 from gdfast._solvers.least_squares.summary import Summary, keep_rows, summarise
-from gdfast._solvers.least_squares.wide import RowSpace
 from gdfast._types import Array
 from gdfast.estimators._base import report
 
 DEFAULT_TOL = 1e-4  # the objective ends within its square of the minimum
 MATRIX_COPIES = 6  # alive at once while a summary is made
+MAX_SUMMARISED = {"dense": 2048, "sparse": 512}  # features; more cost far more than a fit
 NEGLIGIBLE_SIZE = 128  # numbers that weigh no more than the rest of a pickle
 
 
@@ -47,16 +47,20 @@ class Solution(NamedTuple):
 
 def fit(data: Data, request: Request) -> tuple[Solution, Summary | None]:
     """The solution, and a summary for `partial_fit` if that is far smaller than the rows."""
-    is_small = data.n_features <= (least_squares.SMALL if data.is_sparse else least_squares.LARGE)
-    is_wide = least_squares.is_wide(data)
-    if is_small and is_wide and not (request.positive and any(request.alphas)):
-        assert isinstance(data, Block)
-        rows = keep_rows(data, request.fit_intercept) if request.positive else None
-        return solve(data, request, rows), None
-    is_direct = least_squares.is_direct(data, min(request.alphas)) and not request.positive
-    summary = summary_of(data, request) if is_small or (is_direct and not is_wide) else None
-    solution, n = solve(data, request, summary), data.n_features
-    if data.n_rows > n and n * (n + data.n_targets) <= max(data.n_entries / 2, NEGLIGIBLE_SIZE):
+    n, alpha, is_wide = data.n_features, min(request.alphas), least_squares.is_wide(data)
+    is_small = n <= MAX_SUMMARISED["sparse" if data.is_sparse else "dense"]
+    room = max(data.n_entries / 2, NEGLIGIBLE_SIZE)
+    keeps, summary = data.n_rows > n and n * (n + data.n_targets) <= room, None
+    if request.positive:
+        if is_small and is_wide and not any(request.alphas):
+            assert isinstance(data, Block)
+            summary = keep_rows(data, request.fit_intercept)
+        elif is_small:
+            summary = summary_of(data, request)
+    elif (keeps and is_small) or (not is_wide and least_squares.is_direct(data, alpha)):
+        summary = summary_of(data, request)
+    solution = solve(data, request, summary)
+    if keeps:
         return solution, summary
     return solution._replace(root=None) if data.is_sparse else solution, None
 
@@ -147,7 +151,8 @@ def _from_summary(summary: Summary, request: Request, n_threads: int) -> Solutio
         left, values, right = kept
         theta = summary.theta(factor.rows[:, n:].T @ left / values @ right)
         return Solution(theta, np.array([summary.cost(theta)]), root)
-    return Solution(summary.theta(factor.minimiser()), np.array([summary.least_cost]), root)
+    theta, cost = summary.minimum()
+    return Solution(theta, np.array([cost]), root)
 
 
 def _by_passes(data: Data, request: Request, alpha: float) -> Solution:
@@ -158,15 +163,17 @@ def _by_passes(data: Data, request: Request, alpha: float) -> Solution:
         solver: Any = ProjectedGradients(problem, start, None, tol)
     elif alpha or data.is_sparse or not least_squares.is_wide(data):
         solver = least_squares.solver(problem, start, None, tol)
+    elif (space := least_squares.row_space(problem, start[:, -1])) is None:
+        summary = summary_of(data, request._replace(alphas=[alpha]))
+        return _from_summary(summary, request, data.n_threads)
     else:
-        space = RowSpace(problem, start[:, -1])
         root = space.root()
         if request.cutoff and (kept := _truncated(root, request.cutoff)):
             _, values, right = kept
             w = space.combine(space.targets @ right.T / values**2 @ right)
             theta = space.theta(w, problem.spread()[0])
             return Solution(theta, np.array([problem.cost(theta)]), root)
-        solver = least_squares.wide_solver(space, start, None, tol)
+        solver = least_squares.by_rows(space, start, None, tol)
     solver.cap = request.max_iter or solver.cap
     run = drive(solver, None, Watch(progress=False), lambda run: run, report)
     return Solution(run.point, run.history if len(run.history) else np.array([run.cost]), root)

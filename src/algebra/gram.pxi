@@ -8,13 +8,14 @@ cdef enum:
     # Up to these widths, dot products of whole columns beat panels: from rows, and from columns.
     NARROW_GRAM = 16
     NARROW_COLUMN_GRAM = 128
+    SPARSE_LINES = 4
     GRAM_ROUND_WORK = 400_000_000  # multiplications between two looks at Ctrl-C
 
 
 @cython.final
 cdef class GramSweep(Sweep):
     """Products of the columns [x, 1] with the columns [x, 1, y - origin], on and above the
-    diagonal, and after them the squares of y - origin.
+    diagonal, and after them the squares of y - origin. Whoever asks for targets sets the origin.
     """
 
     cdef const double* origin
@@ -22,16 +23,15 @@ cdef class GramSweep(Sweep):
     cdef Py_ssize_t round, n_rounds
     cdef bint uses_panels
 
-    def __init__(self, Table table, const double[::1] origin, int n_threads):
+    def __init__(self, Table table, int n_threads, Py_ssize_t n_targets=0):
         Sweep.__init__(self, table, n_threads)
-        self.origin = first_or_null(origin)
-        self.n_targets = 0 if origin is None else origin.shape[0]
+        self.n_targets = n_targets
         self.height = self.X.n_columns + 1
         self.width = self.height + self.n_targets
-        self.pitch = column_pitch(round_up(self.width, PANEL))
+        self.pitch = column_pitch(round_up(self.width, PANEL) + LANES)
         self.squares_at = round_up(self.height, TILE_HEIGHT) * self.pitch
         cdef double per_entry = 1 + self.n_targets + self.X.n_entries / max(2.0 * self.X.n_rows, 1)
-        cdef Py_ssize_t rows, work_size = self.n_targets + 1
+        cdef Py_ssize_t rows, work_size = self.n_targets + LANES
         cdef Layout layout = self.blocking.layout
         self.uses_panels = self.width > (NARROW_GRAM if layout == BY_ROWS else NARROW_COLUMN_GRAM)
         rows = PANEL_BLOCK_ROWS if self.uses_panels else GRAM_BLOCK_ROWS
@@ -39,10 +39,12 @@ cdef class GramSweep(Sweep):
         if layout != SPARSE:
             work_size = (column_pitch(min(rows, self.X.n_rows)) + 1) * (self.pitch + 2)
         self.n_rounds = 1 + <Py_ssize_t>(per_entry * self.X.n_entries / GRAM_ROUND_WORK)
-        self.allocate(self.squares_at + self.n_targets, work_size, 1 + per_entry / 4)
+        self.allocate(self.squares_at + self.n_targets, work_size, 1 + per_entry / (1 if layout == SPARSE else 4))
 
-    cdef int accumulate(self) except -1 nogil:
-        cdef Py_ssize_t chunk
+    cdef const double* accumulate(self) except NULL nogil:
+        """Fill the upper triangle, and return the whole row of the column of ones."""
+        cdef Py_ssize_t i, chunk, n = self.X.n_columns
+        cdef double* ones = self.sums + n * self.pitch
         while self.round < self.n_rounds:
             run_tasks(sweep_chunk, <void*>self, self.n_chunks, self.n_threads)
             self.round += 1
@@ -50,7 +52,11 @@ cdef class GramSweep(Sweep):
                 PyErr_CheckSignals()
         for chunk in range(1, self.n_chunks):
             add_multiple(self.sums, 1, self.sums + chunk * self.sums_size, self.sums_size)
-        return 0
+        if self.blocking.layout == SPARSE:  # unsorted rows leave products below the diagonal
+            fold(self.sums, self.pitch, n)
+        for i in range(n):
+            ones[i] = self.sums[i * self.pitch + n]
+        return ones
 
     cdef void run_chunk(self, Py_ssize_t chunk, int thread) noexcept nogil:
         """This round's share of the chunk's blocks."""
@@ -138,45 +144,60 @@ cdef class GramSweep(Sweep):
     cdef void add_sparse(
         self, Py_ssize_t start, Py_ssize_t count, double* sums, double* tail
     ) noexcept nogil:
-        cdef Py_ssize_t i, j, k, n = self.X.n_columns, n_targets = self.n_targets
-        cdef double weight, factor
-        cdef double* line
+        cdef Py_ssize_t i, j, k, n = self.X.n_columns, pitch = self.pitch
+        cdef Py_ssize_t n_tail = round_up(self.n_targets + 1, LANES)
+        cdef double weight
         cdef Row row
-        tail[0] = 1  # the dense end of a row: [1, y - origin]
+        tail[0] = 1  # the dense end of a row: [1, y - origin], and zeros to fill a vector
         for i in range(start, start + count):
             row = fetch(self.X, i, tail + self.work_size)
             weight = 1 if self.table.weights == NULL else self.table.weights[i]
-            for j in range(n_targets):
+            for j in range(self.n_targets):
                 tail[j + 1] = self.table.targets[j, i] - self.origin[j]
                 sums[self.squares_at + j] += weight * tail[j + 1] * tail[j + 1]
-            add_multiple(sums + n * self.pitch + n, weight, tail, n_targets + 1)
+            add_multiple(sums + n * pitch + n, weight, tail, n_tail)
             for k in range(row.count):
-                line, factor = sums + row.columns[k] * self.pitch, weight * row.values[k]
-                row_add(line, factor, Row(row.values + k, row.columns + k, row.count - k))
-                add_multiple(line + n, factor, tail, n_targets + 1)
+                add_multiple(
+                    sums + row.columns[k] * pitch + n, weight * row.values[k], tail, n_tail
+                )
+            while row.count >= SPARSE_LINES:
+                row = add_lines(SPARSE_LINES, sums, pitch, weight, row)
+            while row.count:
+                row = add_lines(1, sums, pitch, weight, row)
 
-    cdef const double* finish(self) noexcept nogil:
-        """Complete the upper triangle, and return the whole row of the column of ones."""
-        cdef Py_ssize_t i, n = self.X.n_columns
-        cdef double* ones = self.sums + n * self.pitch
-        if self.blocking.layout == SPARSE:  # unsorted rows leave products below the diagonal
-            fold(self.sums, self.pitch, n)
-        for i in range(n):
-            ones[i] = self.sums[i * self.pitch + n]
-        return ones
+
+cdef inline Row add_lines(
+    int n_lines, double* sums, Py_ssize_t pitch, double weight, Row row
+) noexcept nogil:
+    """Add the products of a sparse row's first entries with themselves and all later ones, and
+    return the later ones. Lines that go together share their loads, and the guess at a loop's end.
+    """
+    cdef double* lines[SPARSE_LINES]
+    cdef double factors[SPARSE_LINES]
+    cdef double value
+    cdef Py_ssize_t k, column
+    cdef int line
+    for k in range(n_lines):
+        lines[k], factors[k] = sums + row.columns[k] * pitch, weight * row.values[k]
+        for line in range(k + 1):
+            lines[line][row.columns[k]] += factors[line] * row.values[k]
+    for k in range(n_lines, row.count):
+        column, value = row.columns[k], row.values[k]
+        for line in range(n_lines):
+            lines[line][column] += factors[line] * value
+    return Row(row.values + n_lines, row.columns + n_lines, row.count - n_lines)
 
 
 def gram(Table table, int n_threads):
     """Return the matrix, with the column of ones last."""
-    cdef GramSweep sweep = GramSweep(table, None, n_threads)
+    cdef GramSweep sweep = GramSweep(table, n_threads)
     cdef Py_ssize_t i, n = table.X.n_columns
     cdef double[:, ::1] matrix = np.empty((n + 1, n + 1))
     cdef const double* offset = table.offset
     cdef const double* ones
     cdef double* line
     with nogil:
-        sweep.accumulate()
-        ones = sweep.finish()
+        ones = sweep.accumulate()
         for i in range(n + 1):
             line = &matrix[i, i]
             copy(line, sweep.sums + i * (sweep.pitch + 1), n + 1 - i)
@@ -185,29 +206,3 @@ def gram(Table table, int n_threads):
                 add_multiple(line, -line[n - i], offset + i, n - i)
         mirror(&matrix[0, 0], n + 1, n + 1)
     return matrix.base
-
-
-def cross_products(Table table, const double[::1] origin, bint centred, int n_threads):
-    """For the columns [x - shift, y - origin], return their centre: the mean, or else zero; the
-    products about it of each x with every column; and their squares about it and about zero.
-    """
-    cdef GramSweep sweep = GramSweep(table, origin, n_threads)
-    cdef Py_ssize_t i, at, n = table.X.n_columns, k = sweep.n_targets
-    cdef double[:, ::1] cross = np.empty((n, n + k)), vectors = np.zeros((3, n + k))
-    cdef const double* ones
-    with nogil:
-        sweep.accumulate()
-        ones = sweep.finish()
-        for i in range(n + k):
-            at = i + (i >= n)
-            if centred and ones[n] > 0:
-                vectors[0, i] = ones[at] / ones[n]
-            vectors[2, i] = sweep.sums[i * (sweep.pitch + 1) if i < n else sweep.squares_at + i - n]
-            vectors[1, i] = vectors[2, i] - ones[at] * vectors[0, i]
-        for i in range(n):
-            copy(&cross[i, i], sweep.sums + i * (sweep.pitch + 1), n - i)
-            copy(&cross[i, i] + n - i, sweep.sums + i * sweep.pitch + n + 1, k)
-            add_multiple(&cross[i, i], -ones[i], &vectors[0, i], n + k - i)
-        if n:
-            mirror(&cross[0, 0], n + k, n)
-    return vectors.base[0], cross.base, vectors.base[1], vectors.base[2]

@@ -20,7 +20,7 @@ cdef class Cholesky(Workspace):
     cdef double* floors
     cdef Py_ssize_t* order
     cdef Py_ssize_t height, width, pitch, rank
-    cdef double[:, ::1] rows
+    cdef double* rows  # the factor, with its columns in the caller's order
     cdef double margin  # the least ratio of a pivot to its floor
     cdef Panels panels
     cdef int n_threads, n_shares
@@ -31,8 +31,8 @@ cdef class Cholesky(Workspace):
         self.pitch = column_pitch(self.width + PANEL)
         self.A = self.zeros((self.height + TILE_HEIGHT) * self.pitch)
         self.panels.first = self.zeros(min(CHOLESKY_BLOCK_ROWS, self.height) * self.pitch)
-        self.left, self.floors = self.zeros(self.height), self.zeros(self.height)
-        self.rows, self.margin = np.zeros((self.height, self.width)), INFINITY
+        self.left, self.floors = self.zeros(self.width), self.zeros(self.height)
+        self.margin = INFINITY
         self.order = <Py_ssize_t*>self.zeros(self.width)
         for i in range(self.height):
             self.left[i], self.floors[i] = matrix[i, i], floors[i]
@@ -40,6 +40,19 @@ cdef class Cholesky(Workspace):
                 self.A[i * self.pitch + j] = matrix[i, j]
         for j in range(self.width):
             self.order[j] = j
+
+    cdef tuple factor(self):
+        """Return the rows and their pivots."""
+        cdef Py_ssize_t i
+        rows = np.zeros((self.height, self.width))
+        self.rows = doubles(rows)
+        with nogil:
+            self.run()
+        pivots = np.empty(self.rank, np.int64)
+        cdef int64_t* values = <int64_t*>doubles(pivots)
+        for i in range(self.rank):
+            values[i] = self.order[i]
+        return rows[: self.rank], pivots
 
     cdef int run(self) except -1 nogil:
         cdef Py_ssize_t pivot, start = 0
@@ -84,15 +97,18 @@ cdef class Cholesky(Workspace):
         """The next row, given that those from `start` on are not yet subtracted from A."""
         cdef Py_ssize_t i, k = self.rank
         cdef double* row = self.A + k * self.pitch
-        cdef const double* above
         cdef double root = sqrt(self.left[k])
-        for i in range(start, k):
-            above = self.A + i * self.pitch + k
-            add_multiple(row + k, -above[0], above, self.width - k)
+        cdef double factors[CHOLESKY_BLOCK_ROWS]
+        cdef const double* above = self.A + start * self.pitch + k
+        cdef Lines lines = Lines(
+            <const char*>above, False, k - start, self.width - k, self.pitch * sizeof(double), 0
+        )
+        for i in range(lines.count):
+            factors[i] = -above[i * self.pitch]
+        combine(lines, Vectors(row + k, 1, 0), Vectors(&factors[0], 1, 0))
         row[k] = root
         for i in range(k + 1, self.width):
             row[i] /= root
-        for i in range(k + 1, self.height):
             self.left[i] -= row[i] * row[i]
         self.margin = min(self.margin, self.left[k] / self.floors[k])
         self.rank += 1
@@ -101,7 +117,7 @@ cdef class Cholesky(Workspace):
         cdef Py_ssize_t i, j
         for i in range(start, self.rank):
             for j in range(i, self.width):
-                self.rows[i, self.order[j]] = self.A[i * self.pitch + j]
+                self.rows[i * self.width + self.order[j]] = self.A[i * self.pitch + j]
 
     cdef void subtract_block(self, Py_ssize_t start) noexcept nogil:
         cdef Py_ssize_t i, width = self.width - self.rank
@@ -122,34 +138,37 @@ cdef void subtract_share(void* cholesky, Py_ssize_t share, int thread) noexcept 
     (<Cholesky>cholesky).subtract(share)
 
 
+cdef inline double* doubles(array) except? NULL:
+    """The values of an array that we have just made. It is quicker than a typed memoryview."""
+    return <double*>inspect(array).values
+
+
 cdef inline void swap(double* a, double* b) noexcept nogil:
     a[0], b[0] = b[0], a[0]
 
 
-def pivoted_cholesky(const double[:, :] matrix, const double[::1] floors, int n_threads):
+def pivoted_cholesky(matrix, floors, int n_threads):
     """Return the factor's rows, their pivots, and the least ratio of a pivot to its floor.
 
     Any columns to the right of the square are carried along.
     """
     cdef Cholesky job = Cholesky(matrix, floors, n_threads)
-    with nogil:
-        job.run()
-    pivots = np.array([job.order[i] for i in range(job.rank)], np.int64)
-    return job.rows.base[: job.rank], pivots, job.margin
+    return *job.factor(), job.margin
 
 
 def substitute_back(
     const double[:, ::1] rows, const int64_t[::1] pivots, const double[:, :] sides, Py_ssize_t n
 ):
     """For each b in `sides`, the x that is zero off the pivots and has rows[:, :n] @ x = b."""
-    cdef double[:, ::1] x = np.zeros((sides.shape[0], n))
+    solutions = np.zeros((sides.shape[0], n))
+    cdef double* x = doubles(solutions)
     cdef Py_ssize_t i, k, p
     for i in reversed(range(pivots.shape[0])):
         PyErr_CheckSignals()
         p = pivots[i]
         for k in range(sides.shape[0]):
-            x[k, p] = (sides[k, i] - dot(&rows[i, 0], &x[k, 0], n)) / rows[i, p]
-    return x.base
+            x[k * n + p] = (sides[k, i] - dot(&rows[i, 0], x + k * n, n)) / rows[i, p]
+    return solutions
 
 
 def substitute_forward(const double[:, ::1] rows, const int64_t[::1] pivots, sides):

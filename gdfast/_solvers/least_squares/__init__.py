@@ -1,10 +1,12 @@
 """Automatic runs for squared loss with no L1 penalty.
 
 Where a square matrix of the columns or of the rows is cheap, one step reaches the minimum.
-Otherwise conjugate gradients run, until they have cost as much as that matrix would have.
+Otherwise conjugate gradients run, for as long as they promise to be cheaper than that matrix.
 """
 
 from __future__ import annotations
+
+from collections.abc import Callable
 
 from gdfast._data import Block, Data
 from gdfast._driver import Solver
@@ -17,53 +19,63 @@ from gdfast._types import Array
 
 # Sides of the square matrix.
 TINY = 64
-SMALL = 512  # always worth it, since the estimators can then go on with partial_fit
-LARGE = 2048  # a dense one now costs over a hundred passes
+LARGE = 1024  # a dense one now costs so many passes that a few spent on a trial hardly count
 AFFORDABLE = 4096  # in memory, however small the data
 
-USUAL_PASSES = 40  # of conjugate gradients on well-conditioned data
-PATIENCE = 2000  # passes spent on the shortest minimiser, before settling for any
+# Passes of conjugate gradients.
+USUAL_PASSES = 25  # on well-conditioned data, with their preparation
+LEAST_TRIAL = 6  # before their pace is judged
+PATIENCE = 2000  # spent on the shortest minimiser, before settling for any
 
 # Times, in dense multiplications of a pass.
-CALL_WORK = 3e5
-SPARSE_WORK = 4
+CALL_WORK = 2e5
+SPARSE_WORK = 5
 MATRIX_ENTRY_WORK = 60
-BLOCKED_SPEED_UP = 6
+BLOCKED_SPEED_UP = 3
 
 
 def solver(problem: Problem, start: Array, count: int | None, tol: float | None) -> Solver:
-    data = problem.data
-    if is_direct(data, problem.penalty.l2):
+    data, l2 = problem.data, problem.penalty.l2
+    if is_direct(data, l2):
         return _direct(problem, start, count, tol)
-    first = ConjugateGradients(problem, start, count, tol)
-    if _side(data) ** 2 <= max(data.n_entries, AFFORDABLE**2):
-        first.seek_shortest()
-        budget = max(1, int(_direct_passes(data)))
-        return Relay(first, budget, lambda point: _direct(problem, point, count, tol))
-    if data.n_features < data.n_rows or problem.penalty.l2:
-        return first
-    first.seek_shortest()
-    return Relay(first, PATIENCE, lambda point: ConjugateGradients(problem, point, count, tol))
+    if _is_affordable(data):
+        return _after_trial(_direct, _direct_passes(data), problem, start, count, tol, even=True)
+    if l2 or data.n_features < data.n_rows:
+        return ConjugateGradients(problem, start, count, tol, even=l2 > 0)
+    return Relay(
+        ConjugateGradients(problem, start, count, tol, even=True),
+        lambda steps: steps == PATIENCE,
+        lambda point: ConjugateGradients(problem, point, count, tol),
+    )
 
 
 def is_direct(data: Data, l2: float) -> bool:
     """Whether to form a square matrix straight away."""
     side = _side(data)
-    if side <= (TINY if data.is_sparse and is_wide(data) else SMALL):
+    if side <= (TINY if data.is_sparse else LARGE):
         return True
-    if side**2 > max(data.n_entries, AFFORDABLE**2):
+    if not _is_affordable(data):
         return False
-    if not data.is_sparse and (side <= LARGE or not l2):
-        return True
-    return _direct_passes(data) <= USUAL_PASSES
+    return not (data.is_sparse or l2) or _direct_passes(data) <= USUAL_PASSES
 
 
 def is_wide(data: Data) -> bool:
-    """Whether that matrix is of the rows, which must then all be at hand."""
-    return data.n_features > max(data.n_rows, TINY) and isinstance(data, Block)
+    """Whether the matrix of the rows is the smaller, and they are all at hand to form it."""
+    return data.n_features > data.n_rows and isinstance(data, Block)
 
 
-def wide_solver(space: RowSpace, start: Array, count: int | None, tol: float | None) -> Solver:
+def row_space(problem: Problem, intercept: Array) -> RowSpace | None:
+    """The factor of the rows, or None if the columns serve better."""
+    if not is_wide(problem.data):
+        return None
+    if problem.data.n_features > TINY:
+        return RowSpace(problem, intercept)
+    # Few columns are quick unless they depend on one another, and they lose no digits to units.
+    space = None if problem.penalty.l2 else RowSpace(problem, intercept)
+    return space if space and space.is_sharp else None
+
+
+def by_rows(space: RowSpace, start: Array, count: int | None, tol: float | None) -> Solver:
     problem, stops = space.problem, count is None or tol is not None
     initial_cost = problem.checked(problem.cost(start))
     if space.is_sharp:
@@ -71,29 +83,52 @@ def wide_solver(space: RowSpace, start: Array, count: int | None, tol: float | N
 
     # Small columns can vanish beside huge ones in products of rows, so a unit-free test follows.
     def check(point: Array) -> Solver:
-        descent = ConjugateGradients(problem, point, count, tol)
         if problem.data.n_features > AFFORDABLE:
-            return descent
-        return Relay(descent, USUAL_PASSES, lambda point: _by_columns(problem, point, count, tol))
+            return ConjugateGradients(problem, point, count, tol)
+        return _after_trial(_by_columns, USUAL_PASSES, problem, point, count, tol, even=False)
 
-    return Relay(NewtonStep(start, initial_cost, *space.minimum(), stops=False), 1, check)
-
-
-def _direct(problem: Problem, start: Array, count: int | None, tol: float | None) -> Solver:
-    if not is_wide(problem.data):
-        return _by_columns(problem, start, count, tol)
-    return wide_solver(RowSpace(problem, start[:, -1]), start, count, tol)
+    first = NewtonStep(start, initial_cost, *space.minimum(), stops=False)
+    return Relay(first, lambda steps: steps == 1, check)
 
 
 def _by_columns(problem: Problem, start: Array, count: int | None, tol: float | None) -> Solver:
     data, intercept = problem.data, None if problem.fit_intercept else start[:, -1]
     summary = summarise(data, problem.penalty.l2 * data.total_weight, intercept)
-    theta, stops = summary.theta(summary.factor.minimiser()), count is None or tol is not None
-    return NewtonStep(start, problem.checked(summary.cost(start)), theta, summary.least_cost, stops)
+    stops = count is None or tol is not None
+    return NewtonStep(start, problem.checked(summary.cost(start)), *summary.minimum(), stops)
+
+
+def _direct(problem: Problem, start: Array, count: int | None, tol: float | None) -> Solver:
+    space = row_space(problem, start[:, -1])
+    return by_rows(space, start, count, tol) if space else _by_columns(problem, start, count, tol)
+
+
+def _after_trial(
+    method: Callable[[Problem, Array, int | None, float | None], Solver],
+    passes: float,
+    problem: Problem,
+    start: Array,
+    count: int | None,
+    tol: float | None,
+    even: bool,
+) -> Solver:
+    """Conjugate gradients, until a method that costs so many passes looks the quicker way on."""
+    trial = ConjugateGradients(problem, start, count, tol, even)
+
+    def gives_up(steps: int) -> bool:
+        if steps >= 2 * passes:
+            return True
+        return steps >= max(LEAST_TRIAL, passes / 10) and not trial.ends_within(passes)
+
+    return Relay(trial, gives_up, lambda point: method(problem, point, count, tol))
 
 
 def _side(data: Data) -> int:
     return data.n_rows if is_wide(data) else data.n_features
+
+
+def _is_affordable(data: Data) -> bool:
+    return _side(data) ** 2 <= max(data.n_entries, AFFORDABLE**2)
 
 
 def _direct_passes(data: Data) -> float:
@@ -101,7 +136,7 @@ def _direct_passes(data: Data) -> float:
     side = _side(data)
     line_length = data.n_entries * side / (data.n_rows * data.n_features)
     entry_work = SPARSE_WORK if data.is_sparse else 1
-    gram = data.n_entries * line_length * (entry_work if data.is_sparse else 0.5 / BLOCKED_SPEED_UP)
+    gram = data.n_entries * line_length * (2 if data.is_sparse else 0.5 / BLOCKED_SPEED_UP)
     factor = side**2 * (MATRIX_ENTRY_WORK + side / 6 / BLOCKED_SPEED_UP)
     step = data.n_targets * (2 * entry_work * data.n_entries + 20 * data.n_features)
     return (gram + factor) / (step + CALL_WORK + data.pass_overhead)

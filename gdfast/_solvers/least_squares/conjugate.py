@@ -2,12 +2,16 @@
 
 from __future__ import annotations
 
+import math
+from collections.abc import Callable
+from functools import partial
+from typing import Any
+
 import numpy as np
-from numpy.typing import NDArray
 
 from gdfast import _kernels
-from gdfast._data import Block, Frame, passes
-from gdfast._data.base import add_up
+from gdfast._data import Block, Data, Frame, passes
+from gdfast._data.base import MAX_CALL_WORK
 from gdfast._driver import Solver
 from gdfast._losses import SQUARED
 from gdfast._problem import Problem, recentre
@@ -19,141 +23,158 @@ ROUNDING = 1e-14  # relative to y, the smallest gradient or error that a pass ca
 MAX_CANCELLATION = 1e5  # of a cost that is followed by recurrence
 MAX_TRUSTED_STEPS = 50  # only well-conditioned data converges so soon, and it drifts little
 MAX_IMBALANCE = 1e6  # of a variance to the median, as for the commonest word in a million texts
+BULK_REACH = 3  # the eigenvalues of many like columns end at about this multiple of their mean
 
 
 class ConjugateGradients(Solver):
-    """Each output descends by itself, on centred features and a centred y."""
+    """Each output descends by itself, on centred features and a centred y.
+
+    Each column is scaled by its curvature, unless the run is `even`: see `_even_metric`.
+    """
 
     cap = 100_000
 
     def __init__(
-        self, problem: Problem, start: Array, count: int | None, tol: float | None
+        self,
+        problem: Problem,
+        start: Array,
+        count: int | None,
+        tol: float | None,
+        even: bool = False,
     ) -> None:
         self.problem, self.start = problem, start
         self.stops = count is None or tol is not None
         self.tol = DEFAULT_TOL if tol is None else tol
         self.centre, mean_square = problem.spread()
-        self.frame = problem.moments.frame(self.centre, exact=problem.data.is_sparse)
-        stiffness = np.append(mean_square + problem.penalty.l2, 0)
-        self.gauge = np.divide(1, stiffness, out=np.zeros_like(stiffness), where=stiffness > 0)
-        self.metric = self.gauge
+        self.frame = problem.moments.frame(self.centre)
+        self.gram_times = _gram_operator(problem.data, self.frame)
+        stiffness = mean_square + problem.penalty.l2
+        self.gauge = 1 / np.where(stiffness > 0, stiffness, np.inf)
+        self.metric = _even_metric(problem, self.gauge, mean_square) if even else self.gauge
 
         y = problem.target_moments
         self.theta = recentre(start, self.centre)
+        self.gradient, self.direction = np.zeros((2, *start.shape))
         self.level = y.mean if problem.fit_intercept else start[:, -1].copy()
         # On centred features the best intercept is the mean of y, whatever w is.
         with np.errstate(all="ignore"):  # an overflow is found in the initial cost
             miss = float(np.square(self.theta[:, -1] - self.level).sum()) / 2
             self.theta[:, -1] = 0
             self.measure()
-            self.value = self.initial_cost = problem.checked(float(self.costs.sum()) + miss)
-        self.size = y.variance + np.square(y.mean - self.level)
-        self.size = np.where(self.size > 0, self.size, self.costs)
-        self.n_steps, self.costs_when_done = 0, np.full(len(start), np.inf)
+            self.initial_cost = problem.checked(sum(self.measured_costs) + miss)
+        size = y.variance + np.square(y.mean - self.level)
+        self.sizes = np.where(size > 0, size, self.measured_costs).tolist()
+        self.costs_when_done = [math.inf] * len(start)
+        self.distances: list[float] = []  # the greatest after each step
         self.restart()
-        has_intercept = miss <= self.tol**2 * self.value + self.tol**4 * self.size.sum()
-        if self.stops and has_intercept and self.is_done.all():
+        has_intercept = miss <= self.tol**2 * self.initial_cost + self.tol**4 * sum(self.sizes)
+        if self.stops and has_intercept and max(self.distance) <= 1:
             self.status = "converged"
-
-    def seek_shortest(self) -> None:
-        """With no penalty, scaling the columns changes which minimiser is reached. Give all but
-        the outliers one scale, so that from zero it is the one of least norm.
-        """
-        if not self.problem.penalty.l2 and self.gauge.any():
-            usual = np.median(self.gauge[self.gauge > 0])
-            self.metric = np.clip(usual, self.gauge / MAX_IMBALANCE, self.gauge * MAX_IMBALANCE)
-            self.restart()
 
     def advance(self, limit: int) -> Array:
-        if not self.is_done.all():
+        if max(self.distance) > 1:
             self.step()
-        self.n_steps += 1
-        self.value = float(self.costs.sum())
-        if self.stops and self.is_done.all():
+        self.distances.append(max(self.distance))
+        if self.stops and self.distances[-1] <= 1:
             self.status = "converged"
-        return np.array([self.value])
+        return np.array([self.cost()])
 
     def point(self) -> Array:
-        if not self.n_steps:
+        if not self.distances:
             return self.start
         theta = recentre(self.theta, -self.centre)
         theta[:, -1] += self.level
         return theta
 
     def cost(self) -> float:
-        return self.value
+        return sum(self.costs()) if self.distances else self.initial_cost
+
+    def costs(self) -> list[float]:
+        return [output.cost for output in self.outputs]
+
+    def ends_within(self, steps: float) -> bool:
+        """Whether so many more steps would do, at the pace of the later half of the run."""
+        half = len(self.distances) // 2
+        before, now = min(self.distances[:half]), min(self.distances[half:])
+        return now <= 1 or (steps + half) * math.log(now) <= steps * math.log(before)
 
     def step(self) -> None:
-        image = self.curvature_times(self.direction)
-        length = ratio(self.promise * ~self.is_done, inner(self.direction, image))
-        self.theta += length[:, None] * self.direction
-        image *= length[:, None]
-        self.gradient += image
-        self.costs -= length * self.promise / 2
-        # Both recurrences drift, so only a true pass may end a long run.
-        if (MAX_CANCELLATION * self.costs < self.measured_costs).any():
+        images = self.gram_times(self.direction)
+        for output, image, distance in zip(self.outputs, images, self.distance, strict=True):
+            if distance > 1:
+                output.move(image)
+        # The cost and the gradient follow recurrences, which drift. A true pass mends them after
+        # a steep fall, and only a true pass may end a long run.
+        costs = zip(self.costs(), self.measured_costs, strict=True)
+        if any(MAX_CANCELLATION * cost < measured for cost, measured in costs):
             self.measure()
-        self.turn()
-        if self.n_steps >= MAX_TRUSTED_STEPS and self.is_done.all():
+            for output, cost in zip(self.outputs, self.measured_costs, strict=True):
+                output.cost = cost
+        for output in self.outputs:
+            output.turn()
+        self.distance = list(map(self.distance_of, self.outputs, self.sizes))
+        if len(self.distances) >= MAX_TRUSTED_STEPS and max(self.distance) <= 1:
             self.measure()
             self.restart()
-            # If going on since the last such pass gained nothing, only rounding is left.
-            self.is_done |= self.costs >= self.costs_when_done
+            for k, cost in enumerate(self.measured_costs):
+                if cost >= self.costs_when_done[k]:  # going on gained nothing: it is rounding
+                    self.distance[k] = 0
             self.costs_when_done = self.measured_costs
 
     def restart(self) -> None:
-        self.direction, self.promise = np.zeros_like(self.theta), np.zeros(len(self.theta))
-        self.turn()
+        """Go straight downhill from the point just measured."""
+        each = zip(self.measured_costs, self.theta, self.gradient, self.direction, strict=True)
+        self.outputs = [self.conjugates(*state, self.metric) for state in each]
+        self.distance = list(map(self.distance_of, self.outputs, self.sizes))
 
-    def turn(self) -> None:
-        """Point the direction downhill, conjugate to the last one."""
-        scaled = self.gradient * self.metric
-        promise = inner(scaled, self.gradient)
-        self.direction *= ratio(promise, self.promise)[:, None]
-        self.direction -= scaled
-        self.promise = promise
-        self.is_done = self.is_flat(self.gradient)
+    def conjugates(self, cost: float, w: Array, g: Array, direction: Array, metric: Array) -> Any:
+        weight, l2 = self.problem.data.total_weight, self.problem.penalty.l2
+        return _kernels.active.Conjugates(cost, w, g, direction, metric, self.gauge, weight, l2)
 
-    def is_flat(self, gradient: Array) -> NDArray[np.bool_]:
-        """For each output, whether its cost is within tol**2 of its minimum. It has no units."""
-        allowed = 2 * self.tol**2 * self.costs * self.stops
-        slope = np.einsum("kj,kj,j->k", gradient, gradient, self.gauge)
-        flat: NDArray[np.bool_] = slope <= LEAST_CURVATURE * allowed + ROUNDING**2 * self.size
-        if l2 := self.problem.penalty.l2:
-            flat |= inner(gradient, gradient) <= l2 * allowed
-        return flat | (self.costs <= self.stops * self.tol**4 * self.size)
+    def distance_of(self, output: Any, size: float) -> float:
+        """At most 1 once the cost is within tol**2 of its minimum. It has no units."""
+        tol = self.tol * self.stops
+        allowed = 2 * tol**2 * output.cost
+        tests = (
+            (output.slope, LEAST_CURVATURE * allowed + ROUNDING**2 * size),
+            (output.steepness, self.problem.penalty.l2 * allowed),
+            (output.cost, tol**4 * size),  # a perfect fit
+        )
+        if output.slope <= 0 or output.cost <= 0:
+            return 0
+        return min(value / limit if limit > 0 else math.inf for value, limit in tests)
 
     def measure(self) -> None:
         """Take the costs and the gradient from a true pass."""
-        self.costs, self.gradient = self.evaluate(self.theta)
-        self.measured_costs = self.costs.copy()
+        self.measured_costs, self.gradient[:] = self.evaluate(self.theta)
 
-    def evaluate(self, theta: Array) -> tuple[Array, Array]:
+    def evaluate(self, theta: Array) -> tuple[list[float], Array]:
         data, l2 = self.problem.data, self.problem.penalty.l2
-        totals, gradient = data.sum(_losses_and_gradient, theta, self.level, self.frame)
-        costs = totals / data.total_weight + l2 / 2 * inner(theta, theta)
-        return costs, self.penalised(gradient, theta)
-
-    def curvature_times(self, vectors: Array) -> Array:
-        return self.penalised(self.problem.data.sum(_gram_times, vectors, self.frame), vectors)
-
-    def penalised(self, sums: Array, theta: Array) -> Array:
-        sums *= 1 / self.problem.data.total_weight
-        if self.problem.penalty.l2:
-            sums += self.problem.penalty.l2 * theta
-        sums[:, -1] = 0
-        return sums
+        costs, gradient = data.sum(_losses_and_gradient, theta, self.level, self.frame)
+        costs /= data.total_weight
+        gradient /= data.total_weight
+        if l2:
+            costs += l2 / 2 * np.einsum("kj,kj->k", theta, theta)
+            gradient += l2 * theta
+        return costs.tolist(), gradient
 
 
-def inner(left: Array, right: Array) -> Array:
-    """The inner product of each pair of rows."""
-    products: Array = np.einsum("kj,kj->k", left, right)
-    return products
+def _even_metric(problem: Problem, gauge: Array, mean_square: Array) -> Array:
+    """One scale for all but the outlying columns, which keeps the steps in the span of the rows.
 
-
-def ratio(top: Array, bottom: Array) -> Array:
-    """top / bottom, and 0 for an output that has nowhere to go."""
-    return top / np.where(bottom > 0, bottom, np.inf)
+    With no penalty, they then lead from zero to the shortest minimiser. With one, wide data is
+    spared the many flat directions outside that span.
+    """
+    if not problem.penalty.l2:
+        usual = np.median(gauge[gauge > 0]) if gauge.any() else 0
+        return np.clip(usual, gauge / MAX_IMBALANCE, gauge * MAX_IMBALANCE)
+    m = problem.data.n_rows
+    if np.count_nonzero(mean_square) <= m:
+        return gauge
+    # As many columns as there are rows may stand out. The others set the level of the eigenvalues.
+    level = np.minimum(mean_square, np.partition(mean_square, -m)[-m]).sum() / m
+    metric: Array = np.minimum(gauge, 1 / (BULK_REACH * level))
+    return metric
 
 
 def _losses_and_gradient(
@@ -167,12 +188,16 @@ def _losses_and_gradient(
     return totals, gradient
 
 
-def _gram_times(block: Block, vectors: Array, frame: Frame) -> Array:
-    """X'X times each vector: the gradient of squared loss when y is zero."""
-    if block.is_sparse:
-        tables = (piece.table(frame) for piece in block.pieces(len(vectors)))
-        times = _kernels.active.sparse_gram_times
-        images: Array = add_up(times(table, vectors, block.n_threads) for table in tables)
-        return images
+def _gram_operator(data: Data, frame: Frame) -> Callable[[Array], Array]:
+    """The function from a vector for each output to X'X times each."""
+    if isinstance(data, Block) and data.is_sparse and data.n_entries <= MAX_CALL_WORK:
+        operator: Callable[[Array], Array]
+        operator = _kernels.active.SparseGram(data.table(frame), data.n_targets, data.n_threads)
+        return operator
+    return partial(data.sum, _gram_times, frame)
+
+
+def _gram_times(block: Block, frame: Frame, vectors: Array) -> Array:
+    """It is the gradient of squared loss when y is zero."""
     zeros = Block(block.X, np.zeros((len(vectors), block.n_rows)), block.weights, block.n_threads)
     return passes.loss_and_gradient(zeros, SQUARED, vectors, frame)[1]

@@ -20,12 +20,8 @@ from gdfast._data import Block
 from gdfast._solvers.least_squares.products import Probe, Products, block_probe, block_products
 from gdfast._types import Array
 
-# Shares of a sum of squares. What is left after a subtraction has an error of about 1e-15 of it.
-WEAK = 1e-7  # the least for a pivot
-SHARP = 1e-5  # with less in a pivot or a residual, the solution or its cost needs refining
-DOUBT = 1e-9  # bounds that error, however the pivots have magnified it
-
-NOISE = 8 * np.finfo(np.float64).eps  # the rounding of a value, and of a short sum of values
+WEAK, SHARP, NOISE = _kernels.active.FACTOR_LIMITS  # src/algebra/normal.pxi explains them
+DOUBT = 1e-9  # as a share of a sum of squares, the most error in what the pivots leave of it
 MAX_REACH = 1e6  # of the terms of a fit, relative to y
 MAX_PROBES = 6  # each gains at least 3 of the 16 digits
 NEGLIGIBLE = 1e-8  # a column's part in a dependence, relative to the largest part
@@ -71,12 +67,6 @@ class Factor(NamedTuple):
         n = self.n_features
         return products_of_rows(w, self.rows[:, :n]) - self.rows[:, n:].T
 
-    def excess(self, w: Array) -> Array:
-        """For each y, by how much the sum of squared errors at w exceeds the residual."""
-        errors = self.errors(w)
-        excess: Array = np.einsum("ki,ki->k", errors, errors)
-        return excess
-
     def minimiser(self) -> Array:
         """The least-squares solution of least norm, a row for each y."""
         n = self.n_features
@@ -86,7 +76,8 @@ class Factor(NamedTuple):
         shortest = self.without_null_part(w)
         # Among columns of very different sizes, the shortest may need more digits than there are.
         explained = np.square(self.rows[:, n:]).sum(axis=0)
-        harmless = self.excess(shortest) <= 1e-12 * self.residual + 1e-22 * explained
+        excess = np.square(self.errors(shortest)).sum(axis=1)
+        harmless = excess <= 1e-12 * self.residual + 1e-22 * explained
         return np.where(harmless[:, None], shortest, w)
 
     def without_null_part(self, vectors: Array) -> Array:
@@ -117,19 +108,22 @@ def regress(X: Array, targets: Array, n_threads: int) -> Array:
 
 
 def factorise(
-    products: Products, probe: Callable[[Array], Probe], n_threads: int, blur: Array | None = None
+    products: Products,
+    probe: Callable[[Array], Probe],
+    n_threads: int,
+    ridge: float = 0.0,
+    blur: Array | None = None,
 ) -> Factor:
-    """The factor of `products`. `probe` is a pass, and well-conditioned data needs none.
+    """The factor of `products`, with a ridge added to those of X. `probe` is a pass over the rows,
+    and well-conditioned data needs none.
 
     `blur` is any error in the columns beyond the rounding of their values, as a norm for each.
     """
-    n, bulk = len(products.cross), products.bulk
-    rounding = NOISE * (np.sqrt(bulk) + products.weight**0.5 * abs(products.origin))
-    noise = rounding = rounding if blur is None else rounding + blur
-    floors = np.maximum(WEAK * bulk, noise * noise)
-    rows, pivots, left, is_sharp = _eliminate(products.cross, products.squares, floors, n_threads)
-    factor = Factor(rows, pivots, np.maximum(left[n:], 0))
-    if is_sharp and len(pivots) == n and (left[n:] >= SHARP * bulk[n:]).all():
+    kernels, n = _kernels.active, len(products.cross)
+    first, is_final, bulk, rounding = kernels.factor_products(products, ridge, blur, n_threads)
+    rows, pivots, left, is_sharp = first
+    factor, noise = Factor(rows, pivots, left[n:]), rounding
+    if is_final:
         return factor
 
     columns = np.arange(len(bulk))  # those that `left`, `bulk` and `noise` describe
@@ -153,7 +147,10 @@ def factorise(
         fits = directions[k:]
         noise = np.einsum("kj,j", np.abs(directions), rounding[:n])
         noise[k:] += rounding[n:]
-        with_features, cross, bulk = probe(directions)
+        found = probe(directions)
+        if ridge:
+            found = found.merge(_ridge_probe(directions, k, ridge))
+        with_features, cross, bulk = found
 
         # The factor's own errors leave a little of the pivots in each remainder.
         missed = factor.solve_transposed(with_features)
@@ -165,9 +162,15 @@ def factorise(
         # The clearest remainders go first. A faint pivot would pass its noise on to them.
         floors = np.maximum(noise[:k] ** 2, np.finfo(np.float64).tiny)
         floors *= WEAK * (bulk[:k] / floors).max(initial=1 / WEAK)
-        rows, pivots, left, is_sharp = _eliminate(cross, squares, floors, n_threads)
-        factor = factor.extended(columns, Factor(rows, pivots, np.maximum(left[k:], 0)))
+        rows, pivots, left, is_sharp = kernels.eliminate(cross, squares, floors, n_threads)
+        factor = factor.extended(columns, Factor(rows, pivots, left[k:]))
     return factor
+
+
+def _ridge_probe(directions: Array, n_of_x_alone: int, ridge: float) -> Probe:
+    pulled = ridge * directions
+    cross = products_of_rows(pulled[:n_of_x_alone], directions)
+    return Probe(pulled, cross, np.einsum("kj,kj->k", pulled, directions))
 
 
 def products_of_rows(left: Array, right: Array) -> Array:
@@ -175,12 +178,3 @@ def products_of_rows(left: Array, right: Array) -> Array:
     is_large = left.size * len(right) > 1e7
     products: Array = left @ right.T if is_large else np.einsum("ij,kj->ik", left, right)
     return products
-
-
-def _eliminate(
-    cross: Array, squares: Array, floors: Array, n_threads: int
-) -> tuple[Array, NDArray[np.int64], Array, bool]:
-    """Cholesky's rows and pivots, the squares then left, and whether no pivot was small."""
-    rows, pivots, margin = _kernels.active.pivoted_cholesky(cross, floors, n_threads)
-    left = squares - np.einsum("ij,ij->j", rows, rows)
-    return rows, pivots, left, margin * WEAK >= SHARP

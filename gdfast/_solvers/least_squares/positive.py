@@ -2,11 +2,12 @@
 
 from __future__ import annotations
 
+from typing import Any
+
 import numpy as np
-from numpy.typing import NDArray
 
 from gdfast import _kernels
-from gdfast._solvers.least_squares.conjugate import ConjugateGradients, inner, ratio
+from gdfast._solvers.least_squares.conjugate import ConjugateGradients
 from gdfast._solvers.least_squares.factor import DOUBT, Factor, regress
 from gdfast._types import Array
 
@@ -32,7 +33,7 @@ def _guess(R: Array, z: Array, n_threads: int) -> Array | None:
 
     Unless the columns are much alike, this ends at a point that is clearly the minimum.
     """
-    norms, w = np.sqrt(inner(R.T, R.T)), np.zeros(R.shape[1])
+    norms, w = np.sqrt(np.einsum("ij,ij->j", R, R)), np.zeros(R.shape[1])
     for _ in range(MAX_GUESSES):
         pull = np.einsum("ij,i", R, z - np.einsum("ij,j", R, w))
         doubt = DOUBT * norms * np.linalg.norm(z)
@@ -55,38 +56,40 @@ class ProjectedGradients(ConjugateGradients):
     cap = 5000
 
     def step(self) -> None:
-        before = self.costs
+        before = self.measured_costs
         # One plain step takes to zero the tiny weights that would cut every long move short.
         self.search(self.face_move(1))
         self.search(self.face_move(FACE_STEPS))
         self.restart()
-        self.is_done |= self.costs >= before  # nothing is left but rounding
+        if self.measured_costs >= before:  # nothing is left but rounding
+            self.distance = [0]
 
     def restart(self) -> None:
-        self.is_done = self.is_flat(self.gradient * self.free())
+        self.outputs = [self.on_face(np.zeros_like(self.theta))]
+        self.distance = [self.distance_of(self.outputs[0], self.sizes[0])]
 
-    def free(self) -> NDArray[np.bool_]:
-        return (self.theta > 0) | (self.gradient < 0)
+    def on_face(self, move: Array) -> Any:
+        """Conjugate gradients that write into `move`, and hold the other weights at zero."""
+        free = (self.theta[0] > 0) | (self.gradient[0] < 0)
+        gradient, metric = self.gradient[0] * free, self.metric * free[:-1]
+        return self.conjugates(self.measured_costs[0], move[0], gradient, self.direction[0], metric)
 
     def face_move(self, steps: int) -> Array:
-        metric, gradient = self.metric * self.free(), self.gradient.copy()
-        move, direction, last, best = 0 * gradient, 0 * gradient, np.zeros(1), 0.0
+        move, best = np.zeros_like(self.theta), 0.0
+        descent = self.on_face(move)
         for _ in range(steps):
-            promise = inner(metric * gradient, gradient)
-            direction = ratio(promise, last) * direction - metric * gradient
-            image, last = self.curvature_times(direction), promise
-            length = ratio(promise, inner(direction, image))
-            move += length * direction
-            gradient += length * image
-            best = max(best, gain := float((length * promise)[0]))
+            descent.cost = 0
+            descent.move(self.gram_times(self.direction)[0])
+            best = max(best, gain := -descent.cost)
             if gain <= FACE_GAIN * best:
                 break
+            descent.turn()
         return move
 
     def search(self, move: Array) -> None:
         for halvings in range(MAX_HALVINGS):
             theta = np.maximum(self.theta + move / 2**halvings, 0)
             costs, gradient = self.evaluate(theta)
-            if costs < self.costs:
-                self.theta, self.costs, self.gradient = theta, costs, gradient
+            if costs < self.measured_costs:
+                self.theta, self.measured_costs, self.gradient = theta, costs, gradient
                 return

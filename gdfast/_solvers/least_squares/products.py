@@ -8,9 +8,8 @@ from typing import NamedTuple
 import numpy as np
 
 from gdfast import _kernels
-from gdfast._data import RAW, Block, Data, Frame, passes
+from gdfast._data import Block, Data, Frame, passes
 from gdfast._data.base import add_up
-from gdfast._data.moments import block_moments
 from gdfast._inputs.data import check_finite
 from gdfast._losses import SQUARED
 from gdfast._types import Array
@@ -65,25 +64,8 @@ class Probe(NamedTuple):
 
 def block_products(block: Block, intercept: Array | None) -> Products:
     """The products about the means or, if an intercept is held, of X and y less that."""
-    n, weight = block.n_features, block.total_weight
-    origin = np.zeros(n + block.n_targets)
-    if intercept is not None:
-        origin[n:] = intercept
-    elif weight:
-        assert block.targets is not None
-        row = 0 if block.weights is None else int(block.weights.argmax())
-        origin[:n] = _sparse_origin(block, row) if block.is_sparse else block.X[row]
-        origin[n:] = block.targets[:, row]
-    table = block.table(Frame(origin[:n]) if np.count_nonzero(origin[:n]) else RAW)
-    is_centred, kernels = intercept is None, _kernels.active
-    sums = kernels.cross_products(table, origin[n:], is_centred, block.n_threads)
-    return Products(weight, origin, *sums)
-
-
-def _sparse_origin(block: Block, row: int) -> Array:
-    origin, (start, stop) = np.zeros(block.n_features), block.X.indptr[row : row + 2]
-    origin[block.X.indices[start:stop]] = block.X.data[start:stop]
-    return np.where(block_moments(block).full, origin, 0.0)
+    sums = _kernels.active.cross_products(block.table(), intercept, block.n_threads)
+    return Products(block.total_weight, *sums)
 
 
 def block_probe(block: Block, directions: Array, origin: Array, offset: Array) -> Probe:

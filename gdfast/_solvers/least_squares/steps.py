@@ -23,7 +23,8 @@ class NewtonStep(Solver):
         self.current = self.minimum
         if self.stops:
             self.status = "converged"
-        return np.full(1 if self.stops else min(limit, MAX_IDLE_STEPS), self.cost())
+            return np.array([self.cost()])
+        return np.full(min(limit, MAX_IDLE_STEPS), self.cost())
 
     def point(self) -> Array:
         return self.current[0]
@@ -33,23 +34,24 @@ class NewtonStep(Solver):
 
 
 class Relay(Solver):
-    """One solver for some steps and, unless it has finished by then, another from its point."""
+    """One solver, and another from its point if it `gives_up` after some number of steps."""
 
     cap = 100_000
 
-    def __init__(self, first: Solver, steps: int, successor: Callable[[Array], Solver]) -> None:
-        self.current, self.steps_left, self.successor = first, steps, successor
+    def __init__(
+        self, first: Solver, gives_up: Callable[[int], bool], successor: Callable[[Array], Solver]
+    ) -> None:
+        self.current, self.gives_up, self.successor = first, gives_up, successor
         self.initial_cost, self.status = first.initial_cost, first.status
-        self.has_handed_over = False
+        self.n_steps, self.has_handed_over = 0, False
 
     def advance(self, limit: int) -> Array:
-        if not self.has_handed_over and not self.steps_left:
+        if not self.has_handed_over and self.gives_up(self.n_steps):
             self.current, self.has_handed_over = self.successor(self.point()), True
         history = np.empty(0)
         if self.current.status is None:
-            steps = limit if self.has_handed_over else min(limit, self.steps_left)
-            history = self.current.advance(steps)
-        self.steps_left -= len(history)
+            history = self.current.advance(limit if self.has_handed_over else 1)
+        self.n_steps += len(history)
         self.status = self.current.status
         return history
 

@@ -2,14 +2,14 @@
 
 from __future__ import annotations
 
-from functools import reduce
 from typing import NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
 
+from gdfast import _kernels
 from gdfast._data import Block, Data
-from gdfast._solvers.least_squares.factor import NOISE, Factor, factorise, products_of_rows
+from gdfast._solvers.least_squares.factor import NOISE, Factor, factorise
 from gdfast._solvers.least_squares.products import (
     Probe,
     Products,
@@ -31,16 +31,19 @@ class Summary(NamedTuple):
 
     def theta(self, w: Array) -> Array:
         """The parameters whose predictions pass through the centre."""
-        n, centre = w.shape[1], self.origin + self.offset
-        theta = np.empty((len(w), n + 1))
-        theta[:, :n], theta[:, n] = w, centre[n:] - np.einsum("kj,j", w, centre[:n])
+        theta: Array = _kernels.active.through_centre(w, self.origin, self.offset)
         return theta
 
+    def minimum(self) -> tuple[Array, float]:
+        """The minimiser and its cost."""
+        return self.theta(self.factor.minimiser()), self.least_cost()
+
+    def least_cost(self) -> float:
+        return float(sum(self.factor.residual.tolist())) / (2 * self.weight)
+
     def cost(self, theta: Array) -> float:
-        w = theta[:, :-1]
-        with np.errstate(all="ignore"):  # an overflow is found in the result
-            miss = np.square(theta[:, -1] - self.theta(w)[:, -1]).sum()
-            return self.least_cost + float(self.factor.excess(w).sum() / self.weight + miss) / 2
+        excess: float = _kernels.active.excess_error(self, theta)
+        return self.least_cost() + excess / (2 * self.weight)
 
     def about_mean(self) -> Summary:
         """The same centre, with an origin that is none of the rows (Knuth's exact sum)."""
@@ -60,42 +63,30 @@ class Summary(NamedTuple):
             factor = factor._replace(residual=factor.residual + residual[which])
         return Summary(self.weight, self.origin[kept], self.offset[kept], ridge, factor)
 
-    @property
-    def least_cost(self) -> float:
-        return float(self.factor.residual.sum()) / (2 * self.weight)
-
 
 def summarise(
     data: Data, ridge: float, intercept: Array | None, earlier: Summary | None = None
 ) -> Summary:
     """The summary of the data, and of any `earlier` rows too. A passed intercept is held."""
-    n, blur = data.n_features, None
     products = data.reduce(Products.merge, block_products, intercept)
+    added, blur = ridge, None
     if earlier is not None:
         before = _products(earlier, data.n_threads)
-        products = before.merge(products)
-        if ridge < earlier.ridge:  # what the larger penalty hid in the rounding is gone
-            blur = np.sqrt(NOISE * before.bulk) * (np.arange(len(before.bulk)) < n)
-    require_finite(data, products.bulk.max())
-    weight, origin, offset, cross, squares, bulk = products
-    added = ridge if earlier is None else ridge - earlier.ridge
-    if added:
-        extra = np.zeros(len(bulk))
-        extra[:n] = added
-        np.einsum("ii->i", cross[:, :n])[:] += added
-        products = Products(weight, origin, offset, cross, squares + extra, bulk + abs(extra))
+        products, added = before.merge(products), ridge - earlier.ridge
+        if added < 0:  # what the larger penalty hid in the rounding is gone
+            blur = np.sqrt(NOISE * before.bulk)
+            blur[data.n_features :] = 0
+    require_finite(data, sum(products.bulk.tolist()))
+    weight, origin, offset = products[:3]
 
     def probe(directions: Array) -> Probe:
-        terms = [data.reduce(Probe.merge, block_probe, directions, origin, offset)]
-        if earlier is not None:
-            terms.append(_probe(earlier, directions, products, data.n_threads))
-        if added:
-            k, pulled = len(directions) - data.n_targets, added * directions
-            own = products_of_rows(pulled[:k], directions)
-            terms.append(Probe(pulled, own, np.einsum("kj,kj->k", pulled, directions)))
-        return reduce(Probe.merge, terms)
+        found = data.reduce(Probe.merge, block_probe, directions, origin, offset)
+        if earlier is None:
+            return found
+        return found.merge(_probe(earlier, directions, products, data.n_threads))
 
-    return Summary(weight, origin, offset, ridge, factorise(products, probe, data.n_threads, blur))
+    factor = factorise(products, probe, data.n_threads, added, blur)
+    return Summary(weight, origin, offset, ridge, factor)
 
 
 def keep_rows(block: Block, is_centred: bool) -> Summary:
@@ -104,7 +95,8 @@ def keep_rows(block: Block, is_centred: bool) -> Summary:
     They have no pivots: they serve only the search for a non-negative minimiser.
     """
     assert block.targets is not None
-    rows = np.hstack((block.X.toarray() if block.is_sparse else block.X, block.targets.T))
+    n, rows = block.n_features, np.empty((block.n_rows, block.n_features + block.n_targets))
+    rows[:, :n], rows[:, n:] = block.X.toarray() if block.is_sparse else block.X, block.targets.T
     weights = np.ones(len(rows)) if block.weights is None else block.weights
     origin = offset = np.zeros(rows.shape[1])
     with np.errstate(all="ignore"):  # bad values are found in the result

@@ -13,7 +13,7 @@ import numpy as np
 
 from gdfast import _kernels
 from gdfast._data import RAW, Block, Frame, passes
-from gdfast._problem import Problem, recentre
+from gdfast._problem import Problem
 from gdfast._solvers.least_squares.factor import SHARP, factorise, products_of_rows
 from gdfast._solvers.least_squares.products import (
     MAX_COMBINED_VALUES,
@@ -43,29 +43,18 @@ class RowSpace:
         columns = block.X.T.tocsr() if block.is_sparse else block.X.T
         table = Block(columns, None, None).table()
         matrix = _kernels.active.gram(table, block.n_threads)[:m, :m]
+        self.filling, bulk = _kernels.active.centre_row_products(matrix, self.roots, self.shares)
         with np.errstate(all="ignore"):  # bad values are found in the result
-            y, first = block.targets, block.targets[:, int(weights.argmax())]
+            y, first = block.targets, block.targets[:, weights.argmax()]
             mean = first + np.einsum("ki,i", y - first[:, None], self.shares)
             self.level = mean if problem.fit_intercept else intercept
             self.targets = (y - self.level[:, None]) * self.roots
-            with_centre = np.einsum("ij,j", matrix, self.shares)
-            centre_square = float(np.einsum("i,i", with_centre, self.shares))
-            bulk = weights * (matrix.diagonal() + centre_square) + self.ridge
-            require_finite(block, bulk.max() + np.square(self.targets).sum())
+            require_finite(block, bulk.sum() + np.square(self.targets).sum())
 
-        # Centring leaves A' nothing along `roots`. A column that t is orthogonal to fills the gap.
-        spread = float(np.einsum("i,i", matrix.diagonal(), self.shares)) - centre_square
-        self.filling = max(spread, 0) / m
-        with_centre -= (centre_square + self.filling) / 2
-        matrix -= with_centre
-        matrix -= with_centre[:, None]
-        if block.weights is not None:
-            matrix *= self.roots * self.roots[:, None]
-        np.einsum("ii->i", matrix)[:] += self.ridge
         zeros = np.zeros(m)
         products = Products(1.0, zeros, zeros, matrix, matrix.diagonal(), bulk)
-        self.factor = factorise(products, self.probe, block.n_threads)
-        rows, pivots, _ = self.factor
+        self.factor = factorise(products, self.probe, block.n_threads, self.ridge)
+        (rows, pivots, _), bulk = self.factor, bulk + self.ridge
         least = (rows[np.arange(len(rows)), pivots] ** 2 / bulk[pivots]).min(initial=1)
         self.is_sharp = least >= SHARP and len(pivots) == np.count_nonzero(bulk)
 
@@ -75,7 +64,7 @@ class RowSpace:
         if not self.is_sharp:
             return self.refined(duals)
         # The centre comes from the same pass. It has no part in A'a, since roots . a is zero.
-        sums = transposed_times(self.block, np.vstack((duals * self.roots, self.shares)), RAW)
+        sums = transposed_times(self.block, np.concatenate((duals * self.roots, self.shares[None])), RAW)
         total = self.ridge * float(np.einsum("ki,ki", duals, self.targets))
         return self.theta(sums[:-1], sums[-1]), total / (2 * self.block.total_weight)
 
@@ -94,7 +83,11 @@ class RowSpace:
         return factor.solve(factor.solve_transposed(factor.without_null_part(sides)))
 
     def theta(self, w: Array, centre: Array) -> Array:
-        return recentre(np.column_stack((w, self.level)), -centre)
+        centre = np.concatenate((centre, self.level))
+        theta: Array = _kernels.active.through_centre(
+            np.ascontiguousarray(w), centre, np.zeros(len(centre))
+        )
+        return theta
 
     def root(self) -> Array:
         """With no penalty, a matrix that has the singular values of A and a row for each."""
@@ -125,8 +118,7 @@ class RowSpace:
 
     def probe(self, directions: Array) -> Probe:
         along = np.einsum("ki,i", directions, self.roots)
-        images = self.ridge * directions + self.filling * np.outer(along, self.roots)
-        squares = self.ridge * np.square(directions).sum(axis=1) + self.filling * along**2
+        images, squares = self.filling * np.outer(along, self.roots), self.filling * along**2
         step = max(12, MAX_COMBINED_VALUES // self.block.n_features)
         for start in range(0, len(directions), step):
             w = self.combine(directions[start : start + step])
