@@ -6,7 +6,7 @@ from scipy import sparse
 
 import gdfast
 from gdfast import reference
-from gdfast._solvers import epochs
+from gdfast._solvers import budget
 
 
 def make_data(m, n):
@@ -67,9 +67,65 @@ def test_threads_change_no_bit_of_a_pooled_batch():
         assert_matches("logistic", X, y, np.asfortranarray(X), batch_size=1101, order=order)
 
 
+@pytest.mark.parametrize("order", ["shuffle", "cyclic"])
+@pytest.mark.parametrize("layout", ["C", "F"])
+@pytest.mark.parametrize(
+    ("m", "n", "outputs", "batch_size"),
+    [(50, 5, 3, 4), (45, 7, 29, 9), (601, 30, 5, 300), (301, 600, 3, 290), (21, 7000, 7, 17)],
+)
+def test_outputs_that_share_their_batches(m, n, outputs, batch_size, layout, order):
+    X, _, weights = make_data(m, n)
+    X, y = np.asarray(X, order=layout), X[:, :1] + make_data(m, outputs)[0]
+    options = {"batch_size": batch_size, "order": order, "sample_weight": weights}
+    assert_matches("linear", X, y, **options)
+    descend = gdfast.linear.stochastic_gradient_descent
+    one, two = (descend(X, y, alpha=1e-4, epochs=1, n_threads=n, **options) for n in (1, 2))
+    np.testing.assert_array_equal(one.w, two.w)
+
+
+@pytest.mark.parametrize("n", [6, 520])
+def test_a_team_goes_on_without_the_outputs_that_have_stopped(n):
+    X, y, _ = make_data(90, n)
+    labels = np.digitize(y, [0.03, 0.1, 0.3, 0.6])
+    options = {"learning_rate": "constant", "eta0": 1 / n, "batch_size": 16, "shuffle": False}
+    dense, by_rows = (
+        gdfast.SGDClassifier("log_loss", average=True, class_weight={0: 2}, **options).fit(
+            x, labels
+        )
+        for x in (np.asfortranarray(X), sparse.csr_array(X))
+    )
+    np.testing.assert_allclose(dense.coef_, by_rows.coef_, 0, 1e-12)
+    np.testing.assert_allclose(dense.loss_curve_, by_rows.loss_curve_, 1e-10)
+
+
+@pytest.mark.parametrize("form", [np.asarray, np.float32, sparse.csr_array])
+@pytest.mark.parametrize(
+    "options",
+    [{}, {"batch_size": 3}, {"batch_size": 13}, {"penalty": "elasticnet", "average": True}],
+)
+def test_a_relay_of_threads_changes_no_bit(form, options):
+    X, y, weights = make_data(30_001, 71)  # too large for the cache, in each form
+    X[X < 0] = X[:3] = X[-3:] = 0
+    options = {"eta0": 1e-3, "max_iter": 2, "tol": None, "random_state": 0, **options}
+    one, two = (
+        gdfast.SGDRegressor(n_threads=n, **options).fit(form(X), y, sample_weight=weights)
+        for n in (1, 2)
+    )
+    np.testing.assert_array_equal(one.coef_, two.coef_)
+    np.testing.assert_array_equal(one.loss_curve_, two.loss_curve_)
+
+
+@pytest.mark.parametrize("dtype", [np.float32, np.float64])
+def test_the_row_major_copy_of_any_view(dtype):
+    X = np.asfortranarray(make_data(700, 150)[0], dtype)
+    for view in (X, X[::-2, 3:], X[:301, ::-1], X.T[:, ::2]):
+        y = make_data(len(view), 1)[1]
+        assert_matches("linear", view.astype(np.float64), y, view, batch_size=50)
+
+
 @pytest.mark.parametrize("batch_size", [1, 7, 16])
 def test_an_epoch_cut_into_several_kernel_calls(monkeypatch, batch_size):
-    monkeypatch.setattr(epochs, "CALL_WORK", 2000)
+    monkeypatch.setattr(budget, "CALL_WORK", 2000)
     X, y, _ = make_data(101, 4)
     assert_matches("linear", X, y, alpha=lambda t: 0.1 / (1 + t), batch_size=batch_size)
 

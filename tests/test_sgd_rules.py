@@ -15,7 +15,7 @@ from sklearn import linear_model
 from sklearn.exceptions import ConvergenceWarning
 
 import gdfast
-from gdfast._solvers import epochs
+from gdfast._solvers import budget
 
 REGRESSION = ["squared_error", "huber", "epsilon_insensitive", "squared_epsilon_insensitive"]
 CLASSIFICATION = ["hinge", "log_loss", "modified_huber", "squared_hinge", "perceptron", *REGRESSION]
@@ -257,7 +257,7 @@ def test_pooled_dense_batches_equal_sparse_ones_taken_row_by_row(loss):
 
 
 def test_extras_carry_over_from_one_kernel_call_to_the_next(monkeypatch):
-    monkeypatch.setattr(epochs, "CALL_WORK", 2000)
+    monkeypatch.setattr(budget, "CALL_WORK", 2000)
     X, y = make_data("SGDClassifier", 3)
     settings = {"penalty": "elasticnet", "average": 100, "learning_rate": "invscaling"}
     fit_both("SGDClassifier", X, y, tol=1e-3, max_iter=500, eta0=0.3, **settings)

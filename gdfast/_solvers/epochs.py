@@ -13,6 +13,7 @@ from gdfast._data import RAW, Block, Data, Frame
 from gdfast._losses import Loss
 from gdfast._order import block_seed, sample_orders
 from gdfast._problem import Penalty
+from gdfast._solvers import budget
 from gdfast._types import Array
 
 Rates = Callable[[int, int], Array]  # of so many updates from a first: one for each, or one for all
@@ -21,8 +22,6 @@ Rates = Callable[[int, int], Array]  # of so many updates from a first: one for 
 LOSS_MET, OBJECTIVE_MET, FINAL_PENALTY = map(int, _kernels.active.Record)
 NO_RECORDS = np.empty((0, 0, 3))
 
-CALL_WORK = 3e7  # multiplications between two looks at Ctrl-C
-WORK_PER_ROW = 100
 L1_WORK = 8  # for each entry, since truncation may sweep columns that a sparse row lacks
 JOINT_ROWS = 2**15  # epochs share a kernel call up to this many rows, whose order stays in cache
 CACHED_ENTRIES = 2**15
@@ -69,9 +68,7 @@ class State(NamedTuple):
     paces: Array | None = None  # factors on the rate; an output at 0 has stopped
     mean: Array | None = None  # of the points visited
     paid: Array | None = None  # each weight's moves by L1 truncation
-    lag: Array | None = (
-        None  # the kernel's three running sums for any of the extras; zeros at first
-    )
+    lag: Array | None = None  # the extras' three running sums, if there are any; zeros at first
 
 
 def run_epochs(
@@ -106,9 +103,10 @@ def row_major(block: Data, rule: Rule) -> Data:
     if block.is_sparse or X.strides[1] == X.itemsize or X.size <= CACHED_ENTRIES or X.shape[1] < 2:
         return block
     rows = np.empty(X.shape, X.dtype)
-    step = max(16, CACHED_ENTRIES // block.n_features)
-    for start in range(0, block.n_rows, step):  # in pieces that are turned within the cache
-        rows[start : start + step] = X[start : start + step]
+    step = budget.visits_per_call(block.n_features, 1)
+    for start in range(0, block.n_rows, step):
+        piece = slice(start, start + step)
+        _kernels.active.copy_by_rows(X[piece], rows[piece], block.n_threads)
     return Block(
         rows, block.targets, block.weights, block.n_threads, block.is_flat, block.first_row
     )
@@ -157,9 +155,10 @@ def _visit(
 def _rows_per_call(block: Block, rule: Rule, state: State) -> int:
     is_dense_update = rule.penalty.l2 and rule.frame.scale is not None
     row_length = block.n_features if is_dense_update else block.n_entries / block.n_rows
-    row_work = row_length * (L1_WORK if rule.penalty.l1 else 1) + WORK_PER_ROW
+    row_length *= L1_WORK if rule.penalty.l1 else 1
     # A call also sweeps the whole model a few times, which must stay a small part of it.
-    return 1 + int(max(CALL_WORK / len(state.theta), 10 * block.n_features) / row_work)
+    least = int(10 * block.n_features / budget.visit_work(row_length))
+    return max(budget.visits_per_call(row_length, len(state.theta)), least)
 
 
 def _largest_row_norm(block: Block, frame: Frame) -> float:

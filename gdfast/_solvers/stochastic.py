@@ -7,18 +7,18 @@ from functools import partial
 
 import numpy as np
 
-from gdfast._data import RAW, Block, passes
+from gdfast import _kernels
+from gdfast._data import RAW, Block
 from gdfast._data.moments import deviation
 from gdfast._driver import Solver
 from gdfast._inputs import settings
 from gdfast._inputs.data import check_finite
 from gdfast._losses import Loss
 from gdfast._problem import Problem, recentre
-from gdfast._solvers import convergence
+from gdfast._solvers import budget, convergence
 from gdfast._solvers.epochs import (
     FINAL_PENALTY,
     LOSS_MET,
-    WORK_PER_ROW,
     Rule,
     Sampling,
     State,
@@ -69,7 +69,7 @@ class StochasticDescent(Solver):
             frame,
         )
         self.rows = row_major(data, self.rule)
-        epoch_work = len(start) * (data.n_entries + WORK_PER_ROW * data.n_rows)
+        epoch_work = len(start) * data.n_rows * budget.visit_work(data.n_entries / data.n_rows)
         self.cap = min(max(100, int(CAP_WORK / epoch_work)), 10_000)
         self.plateau = None
         if tol is not None or count is None:
@@ -113,15 +113,14 @@ class StochasticDescent(Solver):
 
 def starting_cost(problem: Problem, start: Array) -> float:
     """The cost at the start of a run. Weights of zero spare a pass over X."""
-    if start[:, :-1].any():
+    if np.count_nonzero(start[:, :-1]):
         return problem.checked(problem.cost(start))
-    total = problem.data.sum(_intercept_loss, problem.loss, start[:, -1:].repeat(2, axis=1))
+    total = problem.data.sum(_intercept_loss, problem.loss, start)
     return problem.checked(total / problem.data.total_weight)
 
 
 def _intercept_loss(block: Block, loss: Loss, theta: Array) -> float:
-    zeros = np.ndarray((block.n_rows, 1), buffer=np.zeros(1), strides=(0, 0))
-    return passes.loss_sum(Block(zeros, block.targets, block.weights, block.n_threads), loss, theta)
+    return float(_kernels.active.intercept_loss(block.table(), loss, theta))
 
 
 class _Plateau:

@@ -42,7 +42,7 @@ cdef class ColumnShares(Workspace):
     cdef void predict(self, const Block* block, Vectors w, Vectors z) noexcept nogil:
         """As `predict_block`."""
         cdef Py_ssize_t line
-        self.block, self.product, self.by_column = block, COMBINE, w
+        self.block, self.product, self.by_column, self.partial.count = block, COMBINE, w, w.count
         run_tasks(multiply_columns, <void*>self, self.n_shares, self.n_threads)
         for line in range(self.n_shares * z.count):
             add_multiple(

@@ -2,9 +2,7 @@
 # values and int32 columns, so the loops that use rows are written and compiled once.
 
 cdef enum:
-    PREFETCH_ENTRIES = 300
     CACHED_WEIGHTS = 64 * 1024  # a second-level cache holds about this many
-    PREFETCH_DISTANCE = 12  # rows, if they are short
 
 ctypedef struct Row:
     const double* values
@@ -89,26 +87,39 @@ cdef const int32_t* narrow(const int64_t* columns, Py_ssize_t count, void* targe
 
 
 cdef inline double row_dot(Row row, const double* w) noexcept nogil:
-    cdef double even = 0, odd = 0
-    cdef Py_ssize_t k
+    cdef const double* x = row.values
+    cdef const int32_t* columns = row.columns
+    cdef double a = 0, b = 0, c = 0, d = 0  # four sums, so that no addition waits for the last
+    cdef Py_ssize_t k = 0
     if row.columns == NULL:
         return dot(row.values, w, row.count)
-    for k in range(row.count // 2):
-        even += row.values[2 * k] * w[row.columns[2 * k]]
-        odd += row.values[2 * k + 1] * w[row.columns[2 * k + 1]]
-    if row.count % 2:
-        even += row.values[row.count - 1] * w[row.columns[row.count - 1]]
-    return even + odd
+    while k + 4 <= row.count:
+        a += x[k] * w[columns[k]]
+        b += x[k + 1] * w[columns[k + 1]]
+        c += x[k + 2] * w[columns[k + 2]]
+        d += x[k + 3] * w[columns[k + 3]]
+        k += 4
+    if k + 2 <= row.count:
+        a += x[k] * w[columns[k]]
+        b += x[k + 1] * w[columns[k + 1]]
+        k += 2
+    if k < row.count:
+        c += x[k] * w[columns[k]]
+    return (a + b) + (c + d)
 
 
 cdef inline void row_add(double* w, double factor, Row row) noexcept nogil:
     """w += factor * row"""
-    cdef Py_ssize_t k
+    cdef Py_ssize_t first = 0, k
     if row.columns == NULL:
         add_multiple(w, factor, row.values, row.count)
-    else:
-        for k in range(row.count):
-            w[row.columns[k]] += factor * row.values[k]
+        return
+    while first + 4 <= row.count:  # unrolled, since the loop's own work would be a third of it
+        for k in range(4):
+            w[row.columns[first + k]] += factor * row.values[first + k]
+        first += 4
+    for k in range(first, row.count):
+        w[row.columns[k]] += factor * row.values[k]
 
 
 cdef inline double row_norm(Row row) noexcept nogil:
@@ -117,19 +128,32 @@ cdef inline double row_norm(Row row) noexcept nogil:
 
 
 cdef inline Py_ssize_t prefetch_lead(const Matrix* X) noexcept nogil:
-    """How many rows ahead to prefetch, so that memory's latency is hidden."""
-    return min(4 + PREFETCH_ENTRIES * X.n_rows // (X.n_entries + 1), PREFETCH_DISTANCE)
+    """How many rows ahead to prefetch: enough entries to hide memory's latency."""
+    cdef Py_ssize_t entries = 240 if X.indptr == NULL else 40  # sparse ones take longer to use
+    return min(3 + entries * X.n_rows // (X.n_entries + 1), 24)
+
+
+cdef inline Py_ssize_t index_size(const Matrix* X) noexcept nogil:
+    return 8 if X.wide else 4
+
+
+cdef inline Py_ssize_t stored_bytes(const Matrix* X) noexcept nogil:
+    return X.n_entries * (item_size(X) + (0 if X.indptr == NULL else index_size(X)))
+
+
+cdef inline void prefetch_row_start(const Matrix* X, Py_ssize_t i) noexcept nogil:
+    prefetch(X.indptr, i * index_size(X))
 
 
 cdef inline void prefetch_row(const Matrix* X, Py_ssize_t i) noexcept nogil:
-    cdef Py_ssize_t start, count, index_size = 8 if X.wide else 4
+    cdef Py_ssize_t start, count
     if X.indptr == NULL:
         prefetch_span(X.values + i * X.row_stride, X.n_columns * item_size(X))
     else:
         start = row_start(X, i)
         count = row_start(X, i + 1) - start
         prefetch_span(X.values + start * item_size(X), count * item_size(X))
-        prefetch_span(<const char*>X.indices + start * index_size, count * index_size)
+        prefetch_span(<const char*>X.indices + start * index_size(X), count * index_size(X))
 
 
 cdef inline void prefetch_weights(const Matrix* X, Py_ssize_t i, const double* w) noexcept nogil:

@@ -1,117 +1,120 @@
-# Stochastic gradient descent. For each mini-batch of rows, and for each output:
+# Stochastic gradient descent. For each row, or each mini-batch of rows:
 #
-#     slope_i = weight_i * loss'(x_i . w + b, y_i)
-#     w -= rate * (mean(slope_i * x_i) + ridge * w)
-#     b -= rate * mean(slope_i)
+#     step_i = -rate * weight_i * loss'(x_i . w + b, y_i)
+#     w += mean(step_i * x_i) - rate * ridge * w
+#     b += mean(step_i)
+#
+# Both loops make the updates from `first` to `last` of an epoch. For dense rows, groups.pxi and
+# pools.pxi take the same steps with fewer sweeps of w.
 
 
-cdef inline Norms descend_rows(Epoch e, Model* result, Tally* tally, Norms norms) noexcept nogil:
-    """Return the sum of the norms met, given those at the start, if the epoch follows them."""
-    cdef Model model = result[0]
-    cdef Extras* extras = e.extras
-    cdef bint has_ledger = extras != NULL and extras.l1.ledger != NULL
-    cdef Norms norms_met = Norms(0, 0)
-    cdef Py_ssize_t start = 0, stop, visit, i, slot, lead = prefetch_lead(&e.X)
-    cdef double z = 0, weight, slope = 0, rate, shrinkage, step = 0
-    cdef Row row = Row(NULL, NULL, 0)
-    cdef Group group
-    cdef Backlog backlog = open_backlog(&group, &model, e.fit_intercept)
+cdef inline void descend_by_rows(
+    const Epoch* e, Learner* learner, Py_ssize_t first, Py_ssize_t last
+) noexcept nogil:
+    cdef Py_ssize_t update
+    cdef double rate, z, step
+    cdef Row row
+    for update in range(first, last):
+        rate = rate_of(e, learner, update)
+        row = visit_row(e, learner, update)
+        z = model_predict(&learner.model, row)
+        step = row_step(e, learner, e.order[update], row, z, rate)
+        shrink_weights(e, learner, rate)
+        take_step(e, learner, step, row, step)
+        finish_update(e, learner, update, rate)
 
-    while start < e.n_visits:
-        stop = start + 1 if e.batch_size == 1 else min(start + e.batch_size, e.n_visits)
-        rate = e.pace * e.rates[0]
 
-        # Each row's step, from the weights as they are.
-        if e.pools:
-            slope = pool_batch(e, model, start, stop, tally, &row)
-        for visit in range(start, start if e.pools else stop):
-            i = e.order[visit]
-            if e.defers:
-                slot = (visit - e.n_visits) & (GROUP - 1)  # so that the last group is full
-                if slot == 0 or visit == 0:
-                    next_group(&e, &group, &backlog, &model, visit - slot, lead)
-                row = Row(group.rows[slot], NULL, model.n_columns)
-                z = backlog_predict(&backlog, &group, slot)
-            else:
-                prefetch_visits(&e, &model, visit, lead)
-                row = fetch(&e.X, i, e.staging)
-                if has_ledger:
-                    catch_up(&extras.l1, &model, row)
-                z = model_predict(&model, row)
-            weight = weight_of(&e, i)
-            record(tally, e.loss, z, e.y[i], weight)
-            if extras != NULL and extras.aggression != NOT_AGGRESSIVE:
-                slope = aggressive_slope(extras.aggression, e.loss, z, e.y[i], row, rate)
-            else:
-                slope = clipped_slope(e.loss, z, e.y[i], e.max_slope)
-            step = (-rate / (stop - start) * weight) * slope
-            if e.batch_size > 1:
-                e.steps[visit - start] = step
+cdef inline void descend_by_batches(
+    const Epoch* e, Learner* learner, Py_ssize_t first, Py_ssize_t last
+) noexcept nogil:
+    cdef double* steps = e.scratch + e.staging_size
+    cdef Py_ssize_t update, start, size, k
+    cdef double rate, z, step
+    cdef Row row
+    for update in range(first, last):
+        rate = rate_of(e, learner, update)
+        start = batch_start(e, update)
+        size = batch_start(e, update + 1) - start
+        for k in range(size):
+            row = visit_row(e, learner, start + k)
+            z = model_predict(&learner.model, row)
+            steps[k] = row_step(e, learner, e.order[start + k], row, z, rate)
+        shrink_weights(e, learner, rate)
+        for k in range(size):
+            step = steps[k] * (1.0 / size)
+            take_step(e, learner, step, fetch(&e.X, e.order[start + k], e.scratch), step)
+        finish_update(e, learner, update, rate)
 
-        # The L2 penalty.
-        shrinkage = min(rate * e.ridge, e.max_shrinkage)
-        if e.follows_norms:
-            follow_norms(&norms, &norms_met, 1 - shrinkage, step, row, z - model.intercept)
-        if e.ridge != 0:
-            if extras != NULL:
-                before_shrinking(extras, &model, 1 - shrinkage)
-            model_shrink(&model, shrinkage, e.X.scale)
 
-        # The steps.
-        if e.defers:
-            backlog_add(&backlog, &model, 1 - shrinkage, step)
-        elif e.pools:
-            step = -rate / (stop - start)
-            take_step(&e, &model, step, row, step * slope)
-        else:
-            for visit in range(stop - 1, start - 1, -1):  # the last row is still at hand
-                if visit < stop - 1:
-                    row, step = fetch(&e.X, e.order[visit], e.staging), e.steps[visit - start]
-                take_step(&e, &model, step, row, step)
+cdef inline Row visit_row(const Epoch* e, Learner* learner, Py_ssize_t visit) noexcept nogil:
+    """A visit's row, with the weights that it meets up to date."""
+    prefetch_visits(e, learner, visit)
+    cdef Row row = fetch(&e.X, e.order[visit], e.scratch)
+    if learner.extras != NULL and learner.extras.l1.ledger != NULL:
+        catch_up(&learner.extras.l1, &learner.model, row)
+    return row
 
-        # Averaging and the L1 penalty.
-        if extras != NULL and extras.average.base != NULL:
-            count_point(&extras.average, &model)
-        if extras != NULL and extras.l1.paid != NULL:
-            if e.follows_norms and step != 0:
-                norms = measure(model.v, model.n_columns, model.scale, NULL)
-            charge(&extras.l1, &model, rate * e.lasso, extras.decay)
-            if has_ledger:
-                for visit in range(start, stop):
-                    collect(&extras.l1, &model, fetch(&e.X, e.order[visit], e.staging))
-        start, e.rates = stop, e.rates + e.rates_step
 
-    if e.defers:
-        drain(&backlog, &group, &model)
-    result[0] = model
-    return norms_met
+cdef inline double row_step(
+    const Epoch* e, Learner* learner, Py_ssize_t i, Row row, double z, double rate
+) noexcept nogil:
+    """The step of row i at the prediction z. This also notes the cost that it met."""
+    cdef double y = learner.y[i], weight = class_weight(learner, y), slope, step
+    if e.weights != NULL:
+        weight *= e.weights[i]
+    if learner.extras != NULL and learner.extras.aggression != NOT_AGGRESSIVE:
+        slope = aggressive_slope(learner.extras.aggression, e.loss, z, y, row, rate)
+    else:
+        slope = clipped_slope(e.loss, z, y, e.max_slope)
+    step = (-rate * weight) * slope
+    record(learner.tally, e.loss, z, y, weight)
+    if e.follows_norms:
+        follow_norms(
+            &learner.norms, &learner.norms_met, 1 - shrinkage(e, rate), step, row,
+            z - learner.model.intercept,
+        )
+    return step
+
+
+cdef inline double shrinkage(const Epoch* e, double rate) noexcept nogil:
+    return min(rate * e.ridge, e.max_shrinkage)
+
+
+cdef inline void shrink_weights(const Epoch* e, Learner* learner, double rate) noexcept nogil:
+    """w -= rate * ridge * w"""
+    if e.ridge != 0:
+        if learner.extras != NULL:
+            before_shrinking(learner.extras, &learner.model, 1 - shrinkage(e, rate))
+        model_shrink(&learner.model, shrinkage(e, rate), e.X.scale)
 
 
 cdef inline void take_step(
-    const Epoch* e, Model* model, double step, Row row, double intercept_step
+    const Epoch* e, Learner* learner, double step, Row row, double intercept_step
 ) noexcept nogil:
-    if step != 0:
-        model_add(model, step, row)
-        model.intercept += intercept_step if e.fit_intercept else 0.0
-        if e.extras != NULL:
-            average_add(&e.extras.average, step, row)
+    """w += step * row, and b += intercept_step"""
+    cdef Model* model = &learner.model
+    if step == 0:
+        return
+    model_add(model, step, row)
+    model.intercept += intercept_step if e.fit_intercept else 0.0
+    if learner.extras != NULL:
+        average_add(&learner.extras.average, step, row)
+        if e.follows_norms and learner.extras.l1.paid != NULL:
+            learner.norms = measure(model.v, model.n_columns, model.scale, NULL)
 
 
-cdef Norms run_epoch(Epoch e, Model* model, Tally* tally, Norms norms) noexcept nogil:
-    """The one loop, compiled again for each common case with what is known of it constant."""
-    cdef bint is_framed = e.X.shift != NULL or e.X.scale != NULL or model.offset != NULL
-    cdef bint is_strided = e.X.indptr == NULL and e.X.column_stride != item_size(&e.X)
-    if e.batch_size > 1 or e.extras != NULL or is_framed or is_strided:
-        return descend_rows(e, model, tally, norms)
-    e.batch_size, e.pools, e.extras = 1, False, NULL
-    e.X.shift, e.X.scale, model.offset = NULL, NULL, NULL
-    if e.X.indptr != NULL:
-        e.defers = False
-        return descend_rows(e, model, tally, norms)
-    e.defers, e.X.column_stride = True, item_size(&e.X)
-    if e.X.single or e.follows_norms or e.weights != NULL or e.positive_weight != e.other_weight:
-        return descend_rows(e, model, tally, norms)
-    e.X.single, e.follows_norms, e.weights, e.positive_weight = False, False, NULL, e.other_weight
-    if e.loss.kind == SQUARED:
-        return descend_rows(e, model, tally, norms)
-    return descend_rows(e, model, tally, norms)
+cdef inline void finish_update(
+    const Epoch* e, Learner* learner, Py_ssize_t update, double rate
+) noexcept nogil:
+    """Averaging and the L1 penalty."""
+    cdef Extras* extras = learner.extras
+    cdef Py_ssize_t visit
+    if extras == NULL:
+        return
+    if extras.average.base != NULL:
+        count_point(&extras.average, &learner.model)
+    if extras.l1.paid != NULL:
+        charge(&extras.l1, &learner.model, rate * e.lasso, extras.decay)
+    if extras.l1.ledger != NULL:
+        for visit in range(batch_start(e, update), batch_start(e, update + 1)):
+            collect(&extras.l1, &learner.model, fetch(&e.X, e.order[visit], e.scratch))

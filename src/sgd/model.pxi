@@ -12,27 +12,28 @@ ctypedef struct Model:
     double offset_norm
 
 
-cdef Model open_model(double* theta, Py_ssize_t n, const double* offset) noexcept nogil:
-    cdef Model model = Model(theta, n, theta[n], 1, offset, 0, 0, 0)
+cdef Model open_model(double* w, Py_ssize_t n, double b, const double* offset) noexcept nogil:
+    cdef Model model = Model(w, n, b, 1, offset, 0, 0, 0)
     if offset != NULL:
-        model.offset_dot_v, model.offset_norm = dot(offset, theta, n), dot(offset, offset, n)
+        model.offset_dot_v, model.offset_norm = dot(offset, w, n), dot(offset, offset, n)
     return model
 
 
 cdef inline void settle(Model* model) noexcept nogil:
-    """Make `v` the plain weights again, with the intercept after them."""
-    model[0] = settled(model[0])  # by value, so that the caller's model can live in registers
+    """Make `v` the plain weights again."""
+    model.offset_dot_v = spell_out(model[0])  # by value, so that the model can live in registers
+    model.scale, model.pull = 1, 0
 
 
-cdef Model settled(Model model) noexcept nogil:
+cdef double spell_out(Model model) noexcept nogil:
+    """Write the weights to `v`, and return their product with the offset."""
     cdef Py_ssize_t j
     if model.offset != NULL:
         add_multiple(model.v, -model.pull, model.offset, model.n_columns)
     if model.scale != 1:
         for j in range(model.n_columns):
             model.v[j] *= model.scale
-    model.v[model.n_columns] = model.intercept
-    return open_model(model.v, model.n_columns, model.offset)
+    return 0 if model.offset == NULL else dot(model.offset, model.v, model.n_columns)
 
 
 cdef inline double model_predict(const Model* model, Row row) noexcept nogil:
@@ -62,4 +63,4 @@ cdef inline void model_shrink(Model* model, double amount, const double* scale) 
         settle(model)
         for j in range(model.n_columns):
             model.v[j] *= 1 - amount * scale[j] * scale[j]
-        model[0] = open_model(model.v, model.n_columns, model.offset)
+        settle(model)

@@ -26,3 +26,20 @@ cdef void flush(Tally* tally, Loss loss) noexcept nogil:
     tally.total += dot(values, tally.weights, tally.count)
     tally.unweighted += total(values, tally.count)
     tally.count = 0
+
+
+def intercept_loss(Table table, loss, const double[:, ::1] theta):
+    """The weighted sum of the loss if all weights are zero, which needs no pass over X."""
+    cdef Loss definition = as_loss(loss)
+    cdef Py_ssize_t output, i
+    cdef double b, weight
+    cdef Tally tally
+    tally.count, tally.total, tally.unweighted = 0, 0, 0
+    with nogil:
+        for output in range(theta.shape[0]):
+            b = theta[output, table.X.n_columns]
+            for i in range(table.X.n_rows):
+                weight = 1 if table.weights == NULL else table.weights[i]
+                record(&tally, definition, b, table.targets[output, i], weight)
+        flush(&tally, definition)
+    return tally.total

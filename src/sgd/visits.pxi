@@ -1,40 +1,71 @@
-# What the loop in descent.pxi is given, and how it reads ahead of its visits to rows.
+# What the loops in descent.pxi are given, and how they read ahead of their visits to rows.
 
-# One output's pass over some rows.
+# The forms of the loop, which all take the same steps. routes.pxi chooses one.
+ctypedef enum Route:
+    ROWS
+    BATCHES
+    GROUPS
+    POOLS
+
+# A pass over some rows, and the rule that every output follows.
 ctypedef struct Epoch:
     Matrix X
-    const double* y
     const double* weights
-    double positive_weight  # a factor on the weights of rows with y > 0
-    double other_weight
-    const Py_ssize_t* order
+    const Py_ssize_t* order  # the row of each visit
     Py_ssize_t n_visits
     Py_ssize_t batch_size
+    Py_ssize_t n_updates
+    bint is_in_order  # whether each visit is to the row after the last
+
     const double* rates
     Py_ssize_t rates_step  # 0 if one rate serves all updates
-    double pace  # a factor on the rates
     Loss loss
     double max_slope
     double ridge
     double max_shrinkage
     double lasso
     bint fit_intercept
-    bint defers  # whether updates go through a backlog
-    bint pools  # whether mini-batches go through a pool
-    int n_threads  # for that
-    bint is_in_order  # whether a pool can take rows where they lie
     bint follows_norms
-    Extras* extras
-    double* steps  # of a mini-batch
-    double* staging  # for a group of rows, or a pool
+
+    Route route
+    Py_ssize_t n_learners  # in the team that goes through the rows together
+    Py_ssize_t n_chunks  # of a pool's rows
+    void* shares  # a ColumnShares, if threads share out a pool's columns instead
+    int n_threads  # for this team
+    Py_ssize_t lead  # how many visits ahead rows are prefetched
+    double* scratch  # the route's own
     Py_ssize_t staging_size
 
+# One output on its way through an epoch.
+ctypedef struct Learner:
+    Py_ssize_t output
+    Model model
+    const double* y
+    double positive_weight  # a factor on the weights of rows with y > 0
+    double other_weight
+    double pace  # a factor on the rates
+    Extras* extras
+    Tally* tally
+    Norms norms  # of w, if the epoch follows them
+    Norms norms_met  # their sum over the updates
 
-cdef inline double weight_of(const Epoch* e, Py_ssize_t i) noexcept nogil:
-    cdef double factor = e.other_weight
-    if e.positive_weight != factor:  # on y itself, a branch could not be predicted
-        factor = (e.y[i] > 0) * e.positive_weight + (e.y[i] <= 0) * factor
-    return factor if e.weights == NULL else factor * e.weights[i]
+
+cdef inline double rate_of(
+    const Epoch* e, const Learner* learner, Py_ssize_t update
+) noexcept nogil:
+    return learner.pace * e.rates[update * e.rates_step]
+
+
+cdef inline Py_ssize_t batch_start(const Epoch* e, Py_ssize_t update) noexcept nogil:
+    """The first visit of an update."""
+    return min(update * e.batch_size, e.n_visits)
+
+
+cdef inline double class_weight(const Learner* learner, double y) noexcept nogil:
+    if learner.positive_weight == learner.other_weight:
+        return learner.other_weight
+    # A branch on y could not be predicted.
+    return (y > 0) * learner.positive_weight + (y <= 0) * learner.other_weight
 
 
 cdef inline Py_ssize_t visited(const Epoch* e, Py_ssize_t visit) noexcept nogil:
@@ -42,36 +73,19 @@ cdef inline Py_ssize_t visited(const Epoch* e, Py_ssize_t visit) noexcept nogil:
     return e.order[min(visit, e.n_visits - 1)]
 
 
-cdef inline void prefetch_target(const Epoch* e, Py_ssize_t i) noexcept nogil:
-    prefetch(e.y, 8 * i)
+cdef inline void prefetch_target(const Epoch* e, const double* y, Py_ssize_t i) noexcept nogil:
+    prefetch(y, 8 * i)
     if e.weights != NULL:
         prefetch(e.weights, 8 * i)
 
 
 cdef inline void prefetch_visits(
-    const Epoch* e, const Model* model, Py_ssize_t visit, Py_ssize_t lead
+    const Epoch* e, const Learner* learner, Py_ssize_t visit
 ) noexcept nogil:
-    cdef Py_ssize_t far = visited(e, visit + 2 * lead)
-    prefetch_target(e, far)
+    cdef Py_ssize_t far = visited(e, visit + 2 * e.lead)
+    prefetch_target(e, learner.y, far)
     if e.X.indptr != NULL:  # three stages: where a row starts, the row, and the weights it names
-        prefetch(e.X.indptr, far * (8 if e.X.wide else 4))
-        if model.n_columns > CACHED_WEIGHTS:
-            prefetch_weights(&e.X, visited(e, visit + 2), model.v)
-    prefetch_row(&e.X, visited(e, visit + lead))
-
-
-cdef inline void next_group(
-    const Epoch* e, Group* group, Backlog* backlog, Model* model, Py_ssize_t first, Py_ssize_t lead
-) noexcept nogil:
-    """Apply the backlog, and prepare the group of visits from `first`, which may be below 0."""
-    cdef Py_ssize_t k, i
-    group.item_size = item_size(&e.X)
-    for k in range(GROUP):
-        i = visited(e, first + k + lead)
-        group.upcoming[k] = e.X.values + i * e.X.row_stride
-        prefetch_target(e, i)
-    drain(backlog, group, model)
-    for k in range(GROUP):
-        i = e.order[max(first + k, 0)]
-        group.rows[k] = fetch(&e.X, i, e.staging + k * e.staging_size).values
-    take_products(group, model)
+        prefetch_row_start(&e.X, far)
+        if e.X.n_columns > CACHED_WEIGHTS:
+            prefetch_weights(&e.X, visited(e, visit + 1), learner.model.v)
+    prefetch_row(&e.X, visited(e, visit + e.lead))
