@@ -17,7 +17,8 @@ from gdfast._solvers import convergence
 from gdfast._types import Array, Schedule
 
 DEFAULT_TOL = 1e-8
-CHUNK_WORK = 1e8  # multiplications between two looks at Ctrl-C
+CHUNK_WORK = 10**8  # multiplications between two looks at Ctrl-C
+MAX_CHUNK = 2**16  # iterations
 CAP_WORK = 1e11
 WORK_PER_ROW = 16
 
@@ -34,7 +35,8 @@ class PlainDescent(Solver):
     ) -> None:
         self.problem, self.alpha, self.rate = problem, alpha, 0.0
         data, kernels = problem.data, _kernels.active
-        self.metric = np.ones(start.shape[1])
+        self.metric = np.empty(start.shape[1])
+        self.metric.fill(1.0)  # np.ones takes as long as a small pass
         self.metric[-1] = problem.fit_intercept
         self.centre, self.frame, self.theta = None, RAW, start
 
@@ -53,8 +55,7 @@ class PlainDescent(Solver):
         if self.gram is not None:
             objective = kernels.Quadratic(objective, self.gram, len(start), data.n_threads)
         step_work = 100 + (pass_work if self.gram is None else len(start) * self.gram.size)
-        self.chunk = min(max(1, int(CHUNK_WORK / step_work)), 2**16)
-        self.cap = min(max(10_000, int(CAP_WORK / step_work)), 10**6)
+        self.chunk = CHUNK_WORK // (step_work + CHUNK_WORK // MAX_CHUNK) or 1
 
         # Squared loss gains under half of a step's promise once alpha * L > 1, and then L
         # itself settles the matter. For other losses only a step that gains nothing is suspect.
@@ -65,6 +66,7 @@ class PlainDescent(Solver):
         self.initial_cost = problem.checked(self.descent.cost)
         self.next_look, self.cost_at_look = sys.maxsize, math.inf
         if tol is not None or count is None:
+            self.cap = min(max(10_000, int(CAP_WORK / step_work)), 10**6)
             self.tol = DEFAULT_TOL if tol is None else tol
             self.gauge = convergence.gauge(problem, is_centred=scale)
             self._stop_at(convergence.ROUNDING)
@@ -76,7 +78,7 @@ class PlainDescent(Solver):
         rates = settings.rates(self.alpha, first, len(history))
         self.descent.run(rates, history)
         taken = self.descent.n_iter - first
-        self.rate = float(rates[min(taken, len(rates)) - 1])
+        self.rate = rates.item(taken - 1 if taken < len(rates) else -1)
         if taken < len(history) and not self.descent.converged:
             self.status = "diverged"
         else:
@@ -109,8 +111,8 @@ class PlainDescent(Solver):
             return False
         if has_blown_up(self.problem, self.theta, self):
             return True
-        n_iter = self.descent.n_iter
-        suspect = self.descent.last_setback >= max(0, n_iter - max(4, n_iter // 10))
+        n_iter, setback = self.descent.n_iter, self.descent.last_setback
+        suspect = setback >= 0 and setback >= n_iter - max(4, n_iter // 10)
         if self.gram is not None and not suspect:
             # The trace bounds L, and spares most healthy runs the search for it.
             trace = self.gram.diagonal().dot(self.metric) / self.problem.data.total_weight
@@ -174,7 +176,7 @@ def advise(safe_rate: float) -> str:
 def _gram_pays(problem: Problem, pass_work: float, count: int | None) -> bool:
     """Whether forming X'X once is cheaper than reading X at every iteration."""
     data, size = problem.data, (problem.data.n_features + 1) ** 2
-    if size > max(data.n_entries / 2, 2**16):
+    if size > 2**16 and size > data.n_entries / 2:
         return False
     row_length = data.n_entries / data.n_rows
     # A dense Gram matrix is built in cache, at several times the speed of a pass.
