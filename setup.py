@@ -103,5 +103,7 @@ setup(
     include_package_data=False,
     cmdclass={"build_ext": BuildKernels},
     ext_modules=[extension(level, flags) for level, flags in LEVELS.items()]
-    + [extension(name, ["-DLANES=2"]) for name in ("cpu", "order")],
+    + [extension(name, ["-DLANES=2"]) for name in ("cpu", "order")]
+    # Unfused, a step rounds just as the caller's own x - alpha * gradient does.
+    + [extension("minimize", ["-DLANES=2", "-ffp-contract=off"])],
 )

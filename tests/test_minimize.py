@@ -67,6 +67,14 @@ class TestPassedAlpha:
 
         assert steps(1, 1).n_iter == steps(1e-12, 1e9).n_iter == steps(1e12, 1e-6).n_iter
 
+    def test_each_point_is_evaluated_once(self):
+        values, slopes = [], []
+        result = minimize(
+            lambda x: values.append(x) or bowl(x), 0, lambda x: slopes.append(x) or bowl_slope(x),
+            alpha=0.1, iters=3, record_path=True,
+        )  # fmt: skip
+        assert (values, slopes) == (result.path.tolist(), result.path[:-1].tolist())
+
     def test_crawling_is_not_convergence(self, maybe):
         result = minimize(bowl, 1, maybe(bowl_slope), alpha=1e-12, iters=200, tol=1e-3)
         assert result.status == "max_iter"
@@ -184,9 +192,22 @@ class TestLineSearch:
         assert loose.n_iter < tight.n_iter
         assert abs(tight.x - 1) < 1e-6 < abs(loose.x - 1) < 0.1
 
-    def test_the_edge_of_the_domain_is_not_convergence(self):
-        with pytest.warns(ConvergenceWarning):
-            assert minimize(lambda x: np.sqrt(x[0]) + bowl(x[1]), [3, -2]).status == "max_iter"
+    @pytest.mark.parametrize("edge", [0, 0.5])
+    @pytest.mark.parametrize("power", [0.5, 1])
+    def test_the_edge_of_the_domain_is_not_convergence(self, edge, power, maybe):
+        def fun(x):
+            return np.sqrt(x[0] - edge) ** (2 * power) + bowl(x[1])
+
+        def grad(x):
+            return [power * (x[0] - edge) ** (power - 1), bowl_slope(x[1])]
+
+        for start in np.random.default_rng(0).uniform((1, -5), (5, 5), (4, 2)):
+            with pytest.warns(ConvergenceWarning):
+                assert minimize(fun, start, maybe(grad)).status == "max_iter"
+
+    @pytest.mark.parametrize("tol", [None, 0.1])
+    def test_a_minimum_near_the_edge_is_convergence(self, tol):
+        assert minimize(lambda x: x - 1e-4 * np.log(x), 3, tol=tol).status == "converged"
 
     def test_a_wrong_gradient_is_not_convergence(self):
         with pytest.raises(ValueError, match="grad does not match fun"):
@@ -279,6 +300,15 @@ class TestInterface:
         result = minimize(fun, x0, lambda x: np.multiply(2, x - 3, out=buffer))
         assert_allclose(result.x, 3)
         assert not x0.any()
+
+    def test_a_gradient_in_any_layout(self):
+        best = np.arange(6.0).reshape(2, 3)
+        for form in (np.asfortranarray, np.ravel, np.ndarray.tolist, np.float32):
+            result = minimize(
+                lambda x: np.square(x - best).sum(), 0 * best, lambda x, form=form: form(x - best),
+                alpha=1, iters=1,
+            )  # fmt: skip
+            assert_array_equal(result.x, best)
 
     def test_a_callback_sees_each_step_and_ends_every_run(self):
         seen = []

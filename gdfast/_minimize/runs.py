@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Iterator
 from contextlib import closing
-from dataclasses import replace
+from itertools import chain
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -66,7 +66,7 @@ def minimize(
     -1.3008
     """
     x0 = _read_start(x0)
-    function = Function(fun, grad, x0.shape)
+    function = Function(fun, grad, x0)
     alpha = None if alpha is None else settings.rate(alpha)
     count = None if iters is None else settings.count(iters, "iters")
     if tol is not None or count is None:
@@ -76,17 +76,19 @@ def minimize(
     watch = Watch(callback, False if restarts else progress, record_path)
     watch.check_memory(count and count * (1 + restarts), x0.size, may_stop=tol is not None)
 
-    outcomes: list[Outcome] = []
-    # With restarts, the bar counts runs.
-    wanted = Watch(progress=progress).progress if restarts else False
-    with closing(Progress(wanted, 1 + restarts, "run")) as bar:
-        for start in _starts(x0.ravel(), box, restarts, seed):
-            if alpha is None:
-                walk: Walk = QuasiNewtonWalk(function, start, tol)
-            else:
-                walk = PlainWalk(function, start, tol, alpha, count)
-            if not outcomes:
-                walk.check_start()
+    def walk_from(start: Array) -> Walk:
+        if alpha is None:
+            return QuasiNewtonWalk(function, start, tol)
+        return PlainWalk(function, start, tol, alpha, count)
+
+    first = walk_from(x0.ravel())
+    first.check_start()
+    if not restarts:
+        return _best([_run(first, count, watch)])
+    walks = chain([first], map(walk_from, _random_starts(x0.ravel(), box, restarts, seed)))
+    outcomes = []
+    with closing(Progress(Watch(progress=progress).progress, 1 + restarts, "run")) as bar:
+        for walk in walks:
             outcomes.append(_run(walk, count, watch))
             bar.update(np.array([min(outcomes, key=_rank).result.cost]))
             if outcomes[-1].result.status == "stopped":
@@ -107,7 +109,7 @@ def _run(walk: Walk, count: int | None, watch: Watch) -> Outcome:
         x = run.point.reshape(walk.function.shape)
         path = None if run.path is None else run.path.reshape(-1, *x.shape)
         return Minimum(
-            x.copy() if x.ndim else float(x),
+            x if x.ndim else float(x),
             run.cost, run.initial_cost, run.history, len(run.history), run.status, path,
         )  # fmt: skip
 
@@ -124,8 +126,9 @@ def _rank(outcome: Outcome) -> tuple[bool, bool, float]:
 
 
 def _best(outcomes: list[Outcome]) -> Minimum:
-    best = min(outcomes, key=_rank)
-    result = replace(best.result, runs=[outcome.result for outcome in outcomes])
+    best = min(outcomes, key=_rank) if len(outcomes) > 1 else outcomes[0]
+    result = Minimum(**vars(best.result))
+    result.runs = [outcome.result for outcome in outcomes]
     if best.error is not None:
         best.error.fit = result
         raise best.error
@@ -136,10 +139,7 @@ def _best(outcomes: list[Outcome]) -> Minimum:
     return result
 
 
-def _starts(x0: Array, box: Array | None, restarts: int, seed: int) -> Iterator[Array]:
-    yield x0
-    if not restarts:
-        return
+def _random_starts(x0: Array, box: Array | None, restarts: int, seed: int) -> Iterator[Array]:
     if box is None:
         box = x0[:, None] + np.outer(np.maximum(np.abs(x0), 1), (-3, 3))
     random = np.random.default_rng(seed)

@@ -4,6 +4,8 @@ An entry's width is how far it can move before the function's curvature tells. M
 widths is to any function what z-scores are to a regression.
 """
 
+from __future__ import annotations
+
 import math
 import sys
 from collections.abc import Callable
@@ -18,29 +20,42 @@ from gdfast._types import Array
 EPSILON = sys.float_info.epsilon
 
 
+def longest(vector: Array) -> float:
+    """The largest absolute entry, or NaN if there is one. It is quicker than `max`."""
+    sizes = np.abs(vector)
+    return sizes.item(sizes.argmax())
+
+
 class GivenSlopes:
     """The caller's own gradient."""
 
     def __init__(self, function: Function) -> None:
         self.function = function
 
-    def gradient(self, x: Array, cost: float) -> Array:
-        return self.function.gradient(x)
+    def gradient(self, x: Array, cost: float | None = None) -> Array:
+        gradient: Array = self.function.gradient(x)
+        return gradient
 
-    def survey(self, x: Array, cost: float, gradient: Array) -> tuple[Array, Array]:
+    def survey(
+        self, x: Array, cost: float, gradient: Array, random: np.random.Generator
+    ) -> tuple[Array, Array]:
         """The gradient, and widths from a few random nudges of all entries at once."""
-        random = np.random.default_rng(0)
         # Each nudge is resized until it bends the function this much: little, but not rounding.
-        target = 1e-10 * max(abs(cost), float(np.abs(x * gradient).max()))
-        widths = 1e-6 * np.where(x == 0, 1e-6, np.abs(x))
+        target = 1e-10 * max(abs(cost), longest(x * gradient))
+        size = np.abs(x)
+        widths, least = 1e-6 * np.where(size, size, 1e-6), 1e3 * np.spacing(size)
+        # The slope's share gives a width to entries in which the function is straight.
+        straight = 1e-6 * np.abs(gradient)
         for _ in range(8):
-            nudges = (widths * random.choice((-1, 1), len(x)) for _ in range(2))
-            change = sum(np.abs(self.function.gradient(x + nudge) - gradient) for nudge in nudges)
-            # The slope's share gives a width to entries in which the function is straight.
-            bend = widths * (change + 1e-6 * np.abs(gradient))
+            first, second = np.copysign(widths, random.random((2, len(x))) - 0.5)
+            change = np.abs(self.function.gradient(x + first) - gradient)
+            change += np.abs(self.function.gradient(x + second) - gradient)
+            bend = widths * (change + straight)
             target = target or float(np.nan_to_num(bend).max())
-            factor = np.nan_to_num(np.sqrt(target / bend), nan=0).clip(1e-3, 1e3)
-            widths = np.maximum(widths * factor, 1e3 * np.spacing(np.abs(x)))
+            factor = np.minimum(np.fmax(np.sqrt(target / bend), 1e-3), 1e3)
+            widths, before = np.maximum(widths * factor, least), widths
+            if longest(np.log2(widths / before)) < 1:
+                break
         return gradient, widths
 
 
@@ -51,10 +66,13 @@ class EstimatedSlopes:
         self.function = function
         self.chosen: dict[int, Difference] = {}
 
-    def gradient(self, x: Array, cost: float) -> Array:
+    def gradient(self, x: Array, cost: float | None = None) -> Array:
+        cost = self.function.value(x) if cost is None else cost
         return np.array([self._difference(x, cost, entry).slope for entry in range(len(x))])
 
-    def survey(self, x: Array, cost: float, gradient: Array) -> tuple[Array, Array]:
+    def survey(
+        self, x: Array, cost: float, gradient: Array, random: np.random.Generator
+    ) -> tuple[Array, Array]:
         """The gradient from new steps, and widths from the same values."""
         self.chosen.clear()
         gradient = self.gradient(x, cost)
@@ -64,19 +82,14 @@ class EstimatedSlopes:
         target = 1e5 * max(found.noise for found in self.chosen.values())
         return gradient, steps * np.sqrt(np.where(np.minimum(target, bends) > 0, target / bends, 1))
 
-    def _difference(self, x: Array, cost: float, entry: int) -> "Difference":
-        line = partial(self._value, x, entry)
+    def _difference(self, x: Array, cost: float, entry: int) -> Difference:
+        here, line = x.item(entry), partial(self.function.value_along, x, entry)
         if last := self.chosen.get(entry):
-            again = difference(line, x[entry], cost, last.step)
+            again = difference(line, here, cost, last.step)
             if again.error < 30 * last.error < math.inf:
                 return again
-        self.chosen[entry] = best_difference(line, x[entry], cost)
+        self.chosen[entry] = best_difference(line, here, cost)
         return self.chosen[entry]
-
-    def _value(self, x: Array, entry: int, position: float) -> float:
-        moved = x.copy()
-        moved[entry] = position
-        return self.function.value(moved)
 
 
 class Difference(NamedTuple):
@@ -93,7 +106,8 @@ class Difference(NamedTuple):
 def difference(
     line: Callable[[float], float], x: float, cost: float, step: float, noise: float = 0.0
 ) -> Difference:
-    far_left, left, right, far_right = (line(x + k * step) - cost for k in (-2, -1, 1, 2))
+    far_left, left = line(x - 2 * step) - cost, line(x - step) - cost
+    right, far_right = line(x + step) - cost, line(x + 2 * step) - cost
     first, second = (right - left) / 2, right + left
     third, fourth = (far_right - far_left) / 2 - 2 * first, far_right + far_left - 4 * second
     signal, doubt = abs(first) + abs(second), abs(third) + abs(fourth) + EPSILON * abs(cost)
