@@ -76,6 +76,7 @@ class Watch:
         self.callback = callback
         self.progress = None if progress is None else settings.flag(progress, "progress")
         self.record_path = settings.flag(record_path, "record_path")
+        self.is_wanted = callback is not None or bool(self.progress) or self.record_path
 
     def check_memory(self, count: int | None, point_size: int, may_stop: bool) -> None:
         """Refuse a count whose records could never be held."""

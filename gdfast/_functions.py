@@ -9,6 +9,7 @@ from gdfast._data import Block, passes
 from gdfast._driver import Run, Watch, drive
 from gdfast._fit import Fit, Path
 from gdfast._inputs import parameters, read, settings
+from gdfast._inputs.arrays import unwrap
 from gdfast._inputs.data import check_finite, map_rows
 from gdfast._losses import LOG, Loss
 from gdfast._order import ORDERS
@@ -27,12 +28,13 @@ def compute_cost(
     lambda_: float,
     sample_weight: DataLike,
 ) -> float:
+    X = unwrap(X)
     cost: float | None = _kernels.active.direct_loss(
         loss, X, y, w, b, lambda_, sample_weight, False, _kernels.thread_count()
     )
     if cost is not None:
         return cost
-    problem = _problem(loss, X, y, lambda_, sample_weight)
+    problem = _problem(loss, X, y, settings.number(lambda_, "lambda_"), sample_weight)
     cost = problem.cost(parameters.join(w, b, problem.data))
     if not math.isfinite(cost):
         check_finite(problem.data)
@@ -48,19 +50,21 @@ def compute_gradient(
     lambda_: float,
     sample_weight: DataLike,
 ) -> tuple[Any, Any]:
+    X = unwrap(X)
     slopes: tuple[Any, Any] | None = _kernels.active.direct_loss(
         loss, X, y, w, b, lambda_, sample_weight, True, _kernels.thread_count()
     )
     if slopes is not None:
         return slopes
-    problem = _problem(loss, X, y, lambda_, sample_weight)
+    problem = _problem(loss, X, y, settings.number(lambda_, "lambda_"), sample_weight)
     cost, gradient = problem.cost_and_gradient(parameters.join(w, b, problem.data))
     if not math.isfinite(cost):
         check_finite(problem.data)
-    return parameters.split(gradient, problem.data)
+    return parameters.split(gradient, problem.data.is_flat)
 
 
 def predict(link: int, X: DataLike, w: DataLike, b: DataLike) -> Array:
+    X = unwrap(X)
     predictions: Array = _kernels.active.direct_predict(X, w, b, link, _kernels.thread_count())
     return map_rows(X, _predict_block, w, b, int(link)) if predictions is None else predictions
 
@@ -106,23 +110,36 @@ def descend(
     alpha = None if alpha is None else settings.rate(alpha)
     count = None if count is None else settings.count(count, "epochs" if sampling else "iters")
     tol = None if tol is None else settings.number(tol, "tol")
-    scale = settings.flag(scale, "scale")
-    watch = Watch(callback, progress, record_path)
-    problem = _problem(loss, X, y, lambda_, sample_weight, fit_intercept, n_threads)
-    start = parameters.join(w, b, problem.data)
-    watch.check_memory(count, start.size, may_stop=tol is not None)
-    solver = choose_solver(problem, start, alpha, count, tol, scale, sampling)
+    scale, fit_intercept = (
+        settings.flag(scale, "scale"),
+        settings.flag(fit_intercept, "fit_intercept"),
+    )
+    lambda_, n_threads = settings.number(lambda_, "lambda_"), settings.threads(n_threads)
+    watch, X = Watch(callback, progress, record_path), unwrap(X)
 
     def as_fit(run: Run) -> Fit:
         point, cost, initial_cost, history, status, points = run
-        w, b = parameters.split(point, problem.data)
-        path = None if points is None else Path(*parameters.split_path(points, problem.data))
+        w, b = parameters.split(point, is_flat)
+        path = None if points is None else Path(*parameters.split_path(points, is_flat))
         return Fit(
             w, b, cost, initial_cost, history, len(history), status, path,
-            "logistic" if loss == LOG else "linear", float(lambda_), problem.fit_intercept,
-            sample_weight is not None, solver.unit,
+            "logistic" if loss == LOG else "linear", lambda_, fit_intercept,
+            sample_weight is not None, "epoch" if sampling else "iteration",
         )  # fmt: skip
 
+    if alpha is not None and tol is None and not (sampling or scale or watch.is_wanted):
+        found = _kernels.active.direct_descent(
+            loss, X, y, w, b, alpha, count, lambda_, sample_weight, fit_intercept, settings.rates,
+            _kernels.thread_count(n_threads),
+        )  # fmt: skip
+        if found:
+            (theta, initial_cost, history), is_flat = found, X.ndim == 1
+            return as_fit(Run(theta, history.item(-1), initial_cost, history, "max_iter", None))
+
+    problem = _problem(loss, X, y, lambda_, sample_weight, fit_intercept, n_threads)
+    start, is_flat = parameters.join(w, b, problem.data), problem.data.is_flat
+    watch.check_memory(count, start.size, may_stop=tol is not None)
+    solver = choose_solver(problem, start, alpha, count, tol, scale, sampling)
     return drive(solver, count, watch, as_fit)
 
 
@@ -135,7 +152,5 @@ def _problem(
     fit_intercept: bool = True,
     n_threads: int | None = None,
 ) -> Problem:
-    lambda_ = settings.number(lambda_, "lambda_")
-    fit_intercept = settings.flag(fit_intercept, "fit_intercept")
-    data = read(X, y, sample_weight, loss, settings.threads(n_threads))
+    data = read(X, y, sample_weight, loss, n_threads)
     return Problem(data, loss, Penalty(lambda_ / data.total_weight), fit_intercept)

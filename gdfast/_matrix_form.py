@@ -2,7 +2,9 @@
 
 import numpy as np
 
-from gdfast import _functions
+from gdfast import _functions, _kernels
+from gdfast._inputs import settings
+from gdfast._inputs.arrays import unwrap
 from gdfast._losses import SQUARED
 from gdfast._types import Array, DataLike, Schedule
 
@@ -16,6 +18,13 @@ def gradient_descent(
     array([[3.],
            [4.]])
     """
+    X = unwrap(X)
+    found: tuple[Array, float, Array] | None = _kernels.active.direct_descent(
+        SQUARED, X, y, None, None, settings.rate(alpha), iters, 0.0, None, False, settings.rates,
+        _kernels.thread_count(),
+    )  # fmt: skip
+    if found:
+        return found[0][:, :-1].T.copy()
     fit = _functions.descend(SQUARED, X, y, None, None, alpha, iters, fit_intercept=False)
     theta = np.asarray(fit.w)
     return theta if theta.ndim == 2 else theta.reshape(-1, 1)

@@ -8,7 +8,7 @@ from gdfast import _kernels
 from gdfast._data import Block, Frame
 from gdfast._data.moments import deviation
 from gdfast._inputs import read_features
-from gdfast._inputs.arrays import as_float64
+from gdfast._inputs.arrays import as_float64, unwrap
 from gdfast._inputs.data import map_rows, map_values
 from gdfast._losses import SQUARED
 from gdfast._problem import Penalty, Problem
@@ -24,6 +24,7 @@ def zscore_normalize_features(X: DataLike) -> tuple[Array, Any, Any]:
     (array([[-1.,  0.],
            [ 1.,  0.]]), array([2., 7.]), array([1., 1.]))
     """
+    X = unwrap(X)
     found: tuple[Array, Any, Any] | None = _kernels.active.direct_zscores(
         X, _kernels.thread_count()
     )

@@ -38,9 +38,12 @@ include "batch/descent.pxi"
 include "batch/gradient.pxi"
 include "batch/quadratic.pxi"
 include "batch/prediction.pxi"
-include "batch/direct.pxi"
 include "batch/transforms.pxi"
 include "batch/moments.pxi"
+
+# A short way to those from the public functions.
+include "direct/arguments.pxi"
+include "direct/calls.pxi"
 
 # Linear algebra for the automatic batch solvers.
 include "algebra/panels.pxi"

@@ -16,6 +16,11 @@ forms = st.sampled_from([np.array, np.asfortranarray, np.float32, np.int64, lamb
 sizes = st.integers(1, 40), st.integers(1, 20), st.integers(1, 9)
 
 
+def indirect(X):
+    """The same values, in a form that the quick routes decline."""
+    return X.astype(object)
+
+
 def assert_same(found, expected):
     assert type(found) is type(expected)
     assert np.shape(found) == np.shape(expected)
@@ -23,7 +28,7 @@ def assert_same(found, expected):
 
 
 @given(*sizes, forms, forms, st.booleans(), st.booleans())
-def test_arrays_and_lists_agree_for_several_outputs(m, n, k, form, other_form, one_b, is_flat):
+def test_both_routes_agree_for_several_outputs(m, n, k, form, other_form, one_b, is_flat):
     rng = np.random.default_rng([m, n, k])
     X = form(3 * rng.normal(size=m if n == 1 and is_flat else (m, n)))
     y, w = other_form(3 * rng.normal(size=(m, k))), other_form(3 * rng.normal(size=(n, k)))
@@ -34,8 +39,39 @@ def test_arrays_and_lists_agree_for_several_outputs(m, n, k, form, other_form, o
         cost = linear.compute_cost(X, y, w, b, **options)
         return linear.predict(X, w, b), cost, *linear.compute_gradient(X, y, w, b, **options)
 
-    for found, expected in zip(results(X), results(X.tolist()), strict=True):
+    for found, expected in zip(results(X), results(indirect(X)), strict=True):
         assert_same(found, expected)
+
+
+@given(*sizes, forms, forms, st.booleans(), st.booleans(), st.booleans())
+def test_both_routes_take_the_same_brief_run(
+    m, n, k, form, other_form, is_log, is_flat, has_extras
+):
+    rng = np.random.default_rng([m, n, k])
+    X = form(3 * rng.normal(size=m if n == 1 and is_flat else (m, n)))
+    model, k = (logistic, 1) if is_log else (linear, k)
+    y = other_form(rng.integers(0, 2, m if k == 1 and is_flat else (m, k)).astype(float))
+    options = {"alpha": 1e-4, "iters": 3}
+    assert_same(
+        gdfast.gradient_descent(X, y, **options), gdfast.gradient_descent(indirect(X), y, **options)
+    )
+    if has_extras:
+        options |= {"w": rng.normal(size=(n, k)), "b": rng.normal(size=k), "lambda_": 2}
+        options |= {"sample_weight": rng.uniform(0.5, 2, m).tolist(), "fit_intercept": is_flat}
+        options["alpha"] = gdfast.schedules.exponential(1e-4, 0.5)
+    found, expected = (vars(model.gradient_descent(X, y, **options)) for X in (X, indirect(X)))
+    for name in ("w", "b", "cost", "initial_cost", "history"):
+        assert_same(found.pop(name), expected.pop(name))
+    assert found == expected
+
+
+@pytest.mark.parametrize("width", [None, 1, 3])
+def test_lists_of_mixed_numbers_are_read_as_numpy_reads_them(width):
+    values = [1, True, 2.5, np.float64(-3), 2**63, False]
+    for last in (7.0, np.float32(7)):  # the kernel leaves the second to NumPy
+        X = [*values[:-1], last]
+        X = X if width is None else [tuple(X[i : i + width]) for i in range(0, 6, width)]
+        assert_same(gdfast.sigmoid(X), gdfast.sigmoid(np.array(X, float)))
 
 
 def test_bad_input_with_several_outputs_is_named():
@@ -53,11 +89,11 @@ def test_bad_input_with_several_outputs_is_named():
 
 
 @given(*sizes[:2], forms)
-def test_arrays_and_lists_have_the_same_zscores(m, n, form):
+def test_both_routes_have_the_same_zscores(m, n, form):
     X = 3 * np.random.default_rng([m, n]).normal(size=(m, n)) + 100
     X[:, 0] = 0.1
     found = gdfast.zscore_normalize_features(form(X))
-    for part, same in zip(found, gdfast.zscore_normalize_features(form(X).tolist()), strict=True):
+    for part, same in zip(found, gdfast.zscore_normalize_features(indirect(form(X))), strict=True):
         assert_same(part, same)
     assert not found[0][:, 0].any()
 

@@ -93,7 +93,9 @@ class Block(Data):
         self.n_targets = 0 if targets is None else len(targets)
         self.is_sparse = not isinstance(X, np.ndarray)
         self.n_entries = int(X.indptr[-1]) if self.is_sparse else X.size
-        self.total_weight = float(self.n_rows if weights is None else weights.sum())
+        self.total_weight = (
+            float(self.n_rows) if weights is None else _kernels.active.add_up(weights)
+        )
         self.n_threads = _kernels.thread_count(n_threads)
         self.is_flat, self.first_row = is_flat, first_row
 

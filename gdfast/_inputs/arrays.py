@@ -37,6 +37,15 @@ def as_float64(values: DataLike, name: str) -> Array:
     return as_floats(values, name).astype(FLOAT64, copy=False)
 
 
+def unwrap(X: DataLike) -> DataLike:
+    """The array in a list or a frame. Anything else is returned as it is."""
+    kind = type(X)
+    if kind is np.ndarray:
+        return X
+    is_wrapped = kind in (list, tuple) or kind.__module__.partition(".")[0] in ("pandas", "polars")
+    return _as_array(X, "X") if is_wrapped else X
+
+
 def require_finite(array: NDArray[Any], name: str, first_row: int = 0) -> None:
     """Raise an error that locates the first NaN or infinity, if there is one."""
     if array.ndim == 0:

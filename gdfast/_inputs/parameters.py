@@ -36,15 +36,15 @@ def join(w: DataLike, b: DataLike, data: Data) -> Array:
     return theta
 
 
-def split(theta: Array, data: Data) -> tuple[Any, Any]:
+def split(theta: Array, is_flat: bool) -> tuple[Any, Any]:
     """New w and b in the caller's shapes."""
     if len(theta) > 1:
         return theta[:, :-1].T.copy(), theta[:, -1].copy()
-    return theta.item(0) if data.is_flat else theta[0, :-1].copy(), theta.item(-1)
+    return theta.item(0) if is_flat else theta[0, :-1].copy(), theta.item(-1)
 
 
-def split_path(thetas: Array, data: Data) -> tuple[Array, Array]:
+def split_path(thetas: Array, is_flat: bool) -> tuple[Array, Array]:
     """Views of w and b at each point of a path."""
     if thetas.shape[1] > 1:
         return thetas[:, :, :-1].swapaxes(1, 2), thetas[:, :, -1]
-    return thetas[:, 0, 0] if data.is_flat else thetas[:, 0, :-1], thetas[:, 0, -1]
+    return thetas[:, 0, 0] if is_flat else thetas[:, 0, :-1], thetas[:, 0, -1]

@@ -20,7 +20,6 @@ DEFAULT_TOL = 1e-8
 CHUNK_WORK = 10**8  # multiplications between two looks at Ctrl-C
 MAX_CHUNK = 2**16  # iterations
 CAP_WORK = 1e11
-WORK_PER_ROW = 16
 
 
 class PlainDescent(Solver):
@@ -35,18 +34,15 @@ class PlainDescent(Solver):
     ) -> None:
         self.problem, self.alpha, self.rate = problem, alpha, 0.0
         data, kernels = problem.data, _kernels.active
-        self.metric = np.empty(start.shape[1])
-        self.metric.fill(1.0)  # np.ones takes as long as a small pass
-        self.metric[-1] = problem.fit_intercept
-        self.centre, self.frame, self.theta = None, RAW, start
+        self.centre, self.scales, self.frame, self.theta = None, None, RAW, start
 
-        pass_work = 2 * len(start) * (data.n_entries + WORK_PER_ROW * data.n_rows)
-        pass_work += int(data.pass_overhead) + 4 * start.size
+        pass_work = kernels.pass_work(data.n_entries, data.n_rows, data.n_features, len(start))
+        pass_work = int(pass_work + data.pass_overhead)
         use_gram = problem.loss == SQUARED and _gram_pays(problem, pass_work, count)
         if scale:
             # A step on z-scored features is a step on centred ones, divided by their variance.
             self.centre, mean_square = problem.spread()
-            self.metric[:-1] = deviation(mean_square) ** -2
+            self.scales = deviation(mean_square) ** -2
             self.frame = problem.moments.frame(self.centre, exact=use_gram)
             self.theta = recentre(start, self.centre)
 
@@ -57,12 +53,10 @@ class PlainDescent(Solver):
         step_work = 100 + (pass_work if self.gram is None else len(start) * self.gram.size)
         self.chunk = CHUNK_WORK // (step_work + CHUNK_WORK // MAX_CHUNK) or 1
 
-        # Squared loss gains under half of a step's promise once alpha * L > 1, and then L
-        # itself settles the matter. For other losses only a step that gains nothing is suspect.
-        fair_share = 0.5 if problem.loss == SQUARED else 1e-3
         self.descent = kernels.Descent(
-            objective, self.theta, self.metric, data.total_weight, problem.penalty.l2, fair_share
-        )
+            objective, problem.loss, self.theta, self.scales, problem.fit_intercept,
+            data.total_weight, problem.penalty.l2,
+        )  # fmt: skip
         self.initial_cost = problem.checked(self.descent.cost)
         self.next_look, self.cost_at_look = sys.maxsize, math.inf
         if tol is not None or count is None:
@@ -124,6 +118,14 @@ class PlainDescent(Solver):
         return advise(1 / self.largest_curvature)
 
     @cached_property
+    def metric(self) -> Array:
+        """The factor on the step of each column of theta."""
+        metric = np.empty(self.theta.shape[1])
+        metric[:-1] = 1 if self.scales is None else self.scales
+        metric[-1] = self.problem.fit_intercept
+        return metric
+
+    @cached_property
     def largest_curvature(self) -> float:
         return self._curvature(steps=40)
 
@@ -176,12 +178,12 @@ def advise(safe_rate: float) -> str:
 def _gram_pays(problem: Problem, pass_work: float, count: int | None) -> bool:
     """Whether forming X'X once is cheaper than reading X at every iteration."""
     data, size = problem.data, (problem.data.n_features + 1) ** 2
-    if size > 2**16 and size > data.n_entries / 2:
+    iterations = 1000 if count is None else count
+    if iterations * pass_work <= _kernels.active.BRIEF_RUN or size > max(data.n_entries / 2, 2**16):
         return False
     row_length = data.n_entries / data.n_rows
     # A dense Gram matrix is built in cache, at several times the speed of a pass.
     set_up = data.n_entries * (4 + row_length / (1 if data.is_sparse else 6)) + 20 * size
-    iterations = 1000 if count is None else count
     return set_up + 3 * pass_work + iterations * size * data.n_targets < iterations * pass_work
 
 

@@ -1,6 +1,11 @@
 # Batch gradient descent: theta -= rate * gradient, over and over.
 
 
+cpdef double pass_work(double n_entries, double n_rows, double n_features, double n_outputs):
+    """The multiplications in a step that reads the data."""
+    return n_outputs * (2 * (n_entries + WORK_PER_ROW * n_rows) + 4 * (n_features + 1))
+
+
 cdef class Objective(Workspace):
     """A sum of losses, as a function of theta."""
 
@@ -41,14 +46,14 @@ cdef class PythonObjective(Objective):
 cdef class Descent(Workspace):
     """Descends `objective / total_weight + ridge / 2 * sum(w**2)`, moving `theta` in place.
 
-    The step of column j is multiplied by metric[j]: 0 holds it still.
+    The step of feature j is multiplied by `scales[j]`, unless that is None.
     """
 
     cdef Objective objective
     cdef double[:, ::1] theta
     cdef double* gradient
     cdef double* previous
-    cdef const double[::1] metric
+    cdef double* metric  # a factor on the step of each column of theta
     cdef double mean_factor, ridge
     cdef const double[::1] means, test_weights
     cdef double threshold
@@ -60,11 +65,19 @@ cdef class Descent(Workspace):
     cdef double fair_share
 
     def __init__(
-        self, Objective objective, double[:, ::1] theta, const double[::1] metric,
-        double total_weight, double ridge, double fair_share,
+        self, Objective objective, loss, double[:, ::1] theta, const double[::1] scales,
+        bint fit_intercept, double total_weight, double ridge,
     ):
-        self.objective, self.theta, self.metric = objective, theta, metric
-        self.mean_factor, self.ridge, self.fair_share = 1 / total_weight, ridge, fair_share
+        cdef Py_ssize_t j, n = theta.shape[1] - 1
+        self.objective, self.theta = objective, theta
+        self.mean_factor, self.ridge = 1 / total_weight, ridge
+        self.metric = self.zeros(n + 1)
+        for j in range(n):
+            self.metric[j] = 1 if scales is None else scales[j]
+        self.metric[n] = fit_intercept
+        # Squared loss gains under half of a step's promise once alpha * L > 1, and then L
+        # itself settles the matter. For other losses only a step that gains nothing is suspect.
+        self.fair_share = 0.5 if as_loss(loss).kind == SQUARED else 1e-3
         self.gradient = self.zeros(2 * theta.shape[0] * theta.shape[1])
         self.previous = self.gradient + theta.shape[0] * theta.shape[1]
         self.last_setback, self.threshold = -1, -1

@@ -13,7 +13,19 @@ def is_within(const double[::1] x, double highest):
     return all_within(first_or_null(x), x.shape[0], highest)
 
 
-def from_lists(values):
+cdef double pairwise_total(const double* x, Py_ssize_t count) noexcept nogil:
+    cdef Py_ssize_t half = count // 2
+    if count <= 256:
+        return total(x, count)
+    return pairwise_total(x, half) + pairwise_total(x + half, count - half)
+
+
+def add_up(const double[::1] x):
+    """The sum, taken by halves so that rounding does not build up."""
+    return pairwise_total(first_or_null(x), x.shape[0])
+
+
+cpdef object from_lists(values):
     """A list of Python's numbers, or of equally long such lists, as an array. Otherwise None."""
     if not is_list(values) or not values:
         return None
