@@ -177,6 +177,6 @@ class TestProgress:
     ):
         monkeypatch.setattr(sys.stderr, "isatty", lambda: on_terminal)
         monkeypatch.setattr(_progress, "DELAY", -1 if is_long else 3600)
-        run(progress=progress)
+        run(progress=progress, tol=0)  # a brief run with no test never looks at the clock
         printed = capsys.readouterr()
         assert (printed.out, bool(printed.err)) == ("", shown)
