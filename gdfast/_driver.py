@@ -106,7 +106,7 @@ def drive(
     callback, review, stopped = watch.callback, solver.review, False
 
     def so_far(status: Status) -> T:
-        points = path and path.entries
+        points = path.entries if path else None
         return present(
             Run(solver.point(), solver.cost(), solver.initial_cost, history.entries, status, points)
         )

@@ -10,7 +10,8 @@ from gdfast._losses import Loss
 from gdfast._types import Array
 
 Link = _kernels.active.Link
-_LINK_OUTPUTS = {Link.ARGMAX: 1, Link.BOTH_SIGMOIDS: 2}  # the others keep the number of outputs
+# The other links keep the number of outputs.
+_LINK_OUTPUTS = {Link.ARGMAX: 1, Link.BOTH_SIGMOIDS: 2, Link.LOG_SIGMOIDS: 2}
 
 
 def loss_sum(block: Block, loss: Loss, theta: Array, frame: Frame = RAW) -> float:

@@ -39,11 +39,14 @@ def as_float64(values: DataLike, name: str) -> Array:
 
 def unwrap(X: DataLike) -> DataLike:
     """The array in a list or a frame. Anything else is returned as it is."""
-    kind = type(X)
-    if kind is np.ndarray:
+    if type(X) is np.ndarray or not (type(X) in (list, tuple) or is_frame(X)):
         return X
-    is_wrapped = kind in (list, tuple) or kind.__module__.partition(".")[0] in ("pandas", "polars")
-    return _as_array(X, "X") if is_wrapped else X
+    return _as_array(X, "X")
+
+
+def is_frame(values: object) -> bool:
+    """Whether it is a frame or a series of pandas or Polars."""
+    return type(values).__module__.partition(".")[0] in ("pandas", "polars")
 
 
 def require_finite(array: NDArray[Any], name: str, first_row: int = 0) -> None:
@@ -75,7 +78,7 @@ def _as_array(values: DataLike, name: str) -> NDArray[Any]:
         return _as_array(values.compute(), name)
     elif hasattr(kind, "iloc"):
         return _from_pandas(values)
-    elif kind.__module__.startswith("polars.") and hasattr(kind, "to_numpy"):
+    elif is_frame(values) and hasattr(kind, "to_numpy"):
         values = values.to_numpy()
     elif sparse.is_sparse(values):
         values = sparse.as_csr(values, name).toarray().reshape(values.shape)

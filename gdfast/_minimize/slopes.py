@@ -23,7 +23,7 @@ EPSILON = sys.float_info.epsilon
 def longest(vector: Array) -> float:
     """The largest absolute entry, or NaN if there is one. It is quicker than `max`."""
     sizes = np.abs(vector)
-    return sizes.item(sizes.argmax())
+    return float(sizes[sizes.argmax()])
 
 
 class GivenSlopes:

@@ -17,6 +17,8 @@ STRETCH = 0.05  # seconds of steps between two updates of the progress bar
 class Walk(kernels.Position, Solver):  # type: ignore[misc]
     """A point that moves downhill. Overflow, ours or the function's, is found in the values."""
 
+    gradient: Array
+
     def __init__(self, function: Function, start: Array, tol: float | None) -> None:
         self.slopes = (EstimatedSlopes if function.grad is None else GivenSlopes)(function)
         tolerance = None if tol is None else kernels.Tolerance(tol, start)

@@ -59,7 +59,9 @@ class LinearModel(BaseEstimator):  # type: ignore[misc]
         """The fitted parameters as the kernels take them."""
         if "coef_" not in vars(self):
             check_is_fitted(self, "coef_")
-        coef = self.coef_.toarray() if is_sparse(self.coef_) else np.asarray(self.coef_)
+        coef = self.coef_
+        if type(coef) is not np.ndarray:
+            coef = coef.toarray() if is_sparse(coef) else np.asarray(coef)
         theta = np.empty((len(coef) if coef.ndim == 2 else 1, coef.shape[-1] + 1))
         theta[:, :-1], theta[:, -1] = coef, self.intercept_
         return theta
@@ -97,7 +99,7 @@ class Regressor(RegressorScore, LinearModel):
     def predict(self, X: DataLike) -> Any:
         """X w + b, with a column for each output if y had columns."""
         theta = self._theta()
-        is_flat = np.ndim(self.coef_) == 1 or (is_sparse(self.coef_) and len(theta) == 1)
+        is_flat = len(theta) == 1 and (np.ndim(self.coef_) == 1 or is_sparse(self.coef_))
         return map_rows(self, X, scores if is_flat else linked, theta)
 
 
@@ -126,6 +128,15 @@ def linked(block: Block, theta: Array, link: int = Link.IDENTITY) -> Array:
 def scores(block: Block, theta: Array) -> Array:
     """Raw predictions, flat if there is one output."""
     return linked(block, theta)[:, 0] if len(theta) == 1 else linked(block, theta)
+
+
+def probabilities(block: Block, theta: Array) -> Array:
+    """Of each class, under a logistic or a softmax model."""
+    return linked(block, theta, Link.BOTH_SIGMOIDS if len(theta) == 1 else Link.NORMALISED)
+
+
+def log_probabilities(block: Block, theta: Array) -> Array:
+    return linked(block, theta, Link.LOG_SIGMOIDS if len(theta) == 1 else Link.LOG_NORMALISED)
 
 
 def _best_class(block: Block, theta: Array, classes: Any) -> Any:

@@ -14,6 +14,7 @@ from gdfast._data.moments import class_totals
 from gdfast._inputs import arrays, read, settings
 from gdfast._inputs.data import NO_TARGETS, is_split, open_source, usable
 from gdfast._inputs.data import map_rows as map_blocks
+from gdfast._inputs.sparse import is_sparse
 from gdfast._losses import SQUARED
 from gdfast._types import Array, DataLike
 from gdfast.estimators import _labels
@@ -27,21 +28,15 @@ def read_regression(
     _require_y(estimator, y)
     if type(X) is not np.ndarray and is_split(X):
         return read_split(estimator, X, y, sample_weight, reset)[0]
-    if not hasattr(X, "shape"):
-        X = arrays.as_floats(X, "X") if not hasattr(X, "columns") else X
-    if len(X.shape) != 2 or 0 in X.shape:
+    if not hasattr(X, "shape") and not hasattr(X, "columns"):
+        X = arrays.as_floats(X, "X")
+    shape = X.shape
+    if len(shape) != 2 or 0 in shape:
         check_array(X, accept_sparse=True, input_name="X", estimator=estimator)  # raises
-    if isinstance(sample_weight, Real):
-        sample_weight = np.full(X.shape[0], sample_weight)
+    if sample_weight is not None and isinstance(sample_weight, Real):
+        sample_weight = np.full(shape[0], sample_weight)
     data = read(X, y, sample_weight, SQUARED, settings.threads(estimator.n_threads))
-
-    # scikit-learn's own check takes longer than a small prediction, so plain arrays skip it.
-    if type(X) is np.ndarray and "feature_names_in_" not in vars(estimator):
-        if reset:
-            estimator.n_features_in_ = data.n_features
-        if getattr(estimator, "n_features_in_", None) == data.n_features:
-            return data
-    validate_data(estimator, X, reset=reset, skip_check_array=True)
+    _check_features(estimator, X, data.n_features, reset)
     return data
 
 
@@ -132,6 +127,29 @@ def _require_y(estimator: Any, y: DataLike) -> None:
     if y is None:
         name = type(estimator).__name__
         raise ValueError(f"{name} requires y to be passed, but the target y is None")
+
+
+def _check_features(estimator: Any, X: DataLike, n_features: int, reset: bool) -> None:
+    """Record or compare the number of features and their names.
+
+    scikit-learn's own check takes longer than a prediction, so it is left only what is unusual.
+    """
+    known = vars(estimator).get("feature_names_in_")
+    if type(X) is np.ndarray or is_sparse(X):
+        is_usual = known is None
+    elif not arrays.is_frame(X):
+        is_usual = False
+    else:
+        names = X.columns
+        names = names if type(names) is list else names.tolist()
+        if not reset:
+            is_usual = isinstance(known, np.ndarray) and names == known.tolist()
+        elif is_usual := set(map(type, names)) == {str} and len(set(names)) == n_features:
+            estimator.feature_names_in_ = np.array(names, object)
+    if is_usual and reset:
+        estimator.n_features_in_ = n_features
+    elif not (is_usual and getattr(estimator, "n_features_in_", None) == n_features):
+        validate_data(estimator, X, reset=reset, skip_check_array=True)
 
 
 def _check_split_features(estimator: Any, X: DataLike, reset: bool) -> None:

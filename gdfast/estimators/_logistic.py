@@ -6,14 +6,13 @@ from typing import Any, Self
 import numpy as np
 
 from gdfast._data import Block, Data
-from gdfast._data.passes import Link
 from gdfast._driver import Run, Watch, drive
 from gdfast._inputs import settings
 from gdfast._losses import LOG, SOFTMAX
 from gdfast._problem import Penalty, Problem
 from gdfast._solvers.choice import batch_solver
 from gdfast._types import Array, DataLike
-from gdfast.estimators._base import Classifier, atomic, linked, report
+from gdfast.estimators._base import Classifier, atomic, log_probabilities, probabilities, report
 from gdfast.estimators._input import class_factors, map_rows, read_classification, weigh_classes
 
 DEFAULT_TOL = 1e-4
@@ -35,11 +34,11 @@ class LogisticModel(Classifier):
 
     def predict_proba(self, X: DataLike) -> Any:
         """The probability of each class, in the order of `classes_`."""
-        return map_rows(self, X, _probabilities, self._theta())
+        return map_rows(self, X, probabilities, self._theta())
 
     def predict_log_proba(self, X: DataLike) -> Any:
         """The logarithm of `predict_proba`, finite even where that underflows."""
-        return map_rows(self, X, _log_probabilities, self._theta())
+        return map_rows(self, X, log_probabilities, self._theta())
 
     def _l1_share(self, l1_ratio: Any) -> float:
         """The share of the penalty that is L1. A named `penalty` overrules `l1_ratio`."""
@@ -204,19 +203,3 @@ def _with_column(block: Block, value: float) -> Block:
     else:
         X = np.hstack([block.X, column])
     return Block(X, block.targets, block.weights, block.n_threads, False, block.first_row)
-
-
-def _probabilities(block: Block, theta: Array) -> Array:
-    if len(theta) > 1:
-        return linked(block, theta, Link.NORMALISED)
-    return linked(block, theta, Link.BOTH_SIGMOIDS)
-
-
-def _log_probabilities(block: Block, theta: Array) -> Array:
-    z = linked(block, theta)
-    if len(theta) == 1:
-        logs: Array = np.hstack([np.minimum(-z, 0), np.minimum(z, 0)])
-        return logs - np.log1p(np.exp(-np.abs(z)))
-    z -= z.max(axis=1, keepdims=True)
-    z -= np.log(np.exp(z).sum(axis=1, keepdims=True))
-    return z

@@ -5,6 +5,7 @@ import numpy as np
 from gdfast._data import Block
 from gdfast._data.passes import Link
 from gdfast._types import Array
+from gdfast.estimators import _base
 from gdfast.estimators._base import linked
 
 FAINT = 1e-100  # a sigmoid below this is an exponential, to every digit
@@ -12,7 +13,9 @@ FAINT = 1e-100  # a sigmoid below this is an exponential, to every digit
 
 def probabilities(block: Block, theta: Array, loss: str) -> Array:
     is_binary = len(theta) == 1
-    if is_binary:  # taking one from 1 to get the other would lose a small probability
+    if is_binary and loss == "log_loss":
+        return _base.probabilities(block, theta)
+    if is_binary:
         theta = theta * [[-1.0], [1.0]]
     if loss == "log_loss":
         shares = linked(block, theta, Link.SIGMOID)
@@ -31,5 +34,7 @@ def probabilities(block: Block, theta: Array, loss: str) -> Array:
 
 
 def log_probabilities(block: Block, theta: Array, loss: str) -> Array:
+    if len(theta) == 1 and loss == "log_loss":
+        return _base.log_probabilities(block, theta)
     with np.errstate(divide="ignore"):
         return np.log(probabilities(block, theta, loss))

@@ -7,6 +7,8 @@ cpdef enum Link:
     NORMALISED = 3  # the softmax over the outputs
     ARGMAX = 4  # the index of the highest output; for a single output, 1 where it is positive
     BOTH_SIGMOIDS = 5  # of a single output: sigmoid(-z) and sigmoid(z)
+    LOG_SIGMOIDS = 6  # their logarithms
+    LOG_NORMALISED = 7
 
 
 @cython.final
@@ -31,8 +33,13 @@ cdef class PredictionSweep(ModelSweep):
         if self.link == BOTH_SIGMOIDS:
             both_sigmoids(work, out, out + self.X.n_rows, count)
             return
+        if self.link == LOG_SIGMOIDS:
+            log_sigmoids(work, out, out + self.X.n_rows, count)
+            return
         if self.link == NORMALISED:
             softmax(z, spare, count)
+        if self.link == LOG_NORMALISED:
+            log_softmax(z, spare, count)
         for k in range(z.count):
             apply_link(self.link, work + k * z.stride, out + k * self.X.n_rows, count)
 
@@ -57,6 +64,14 @@ cdef void both_sigmoids(const double* z, double* no, double* yes, Py_ssize_t cou
     for i in range(count):
         tail = sigmoid_tail(z[i])
         no[i], yes[i] = (tail if z[i] > 0 else 1 - tail), (1 - tail if z[i] > 0 else tail)
+
+
+cdef void log_sigmoids(const double* z, double* no, double* yes, Py_ssize_t count) noexcept nogil:
+    cdef Py_ssize_t i
+    cdef double rest
+    for i in range(count):
+        rest = log1p_unit(exp_negative(-fabs(z[i])))
+        no[i], yes[i] = (-z[i] if z[i] > 0 else 0) - rest, (0 if z[i] > 0 else z[i]) - rest
 
 
 cdef void argmax(Vectors z, double* out, double* top, Py_ssize_t count) noexcept nogil:
@@ -90,6 +105,24 @@ cdef void softmax(Vectors z, double* scratch, Py_ssize_t count) noexcept nogil:
         sums[i] = 1 / sums[i]
     for k in range(z.count):
         multiply(z.first + k * z.stride, sums, count)
+
+
+cdef void log_softmax(Vectors z, double* scratch, Py_ssize_t count) noexcept nogil:
+    cdef double* top = scratch
+    cdef double* sums = scratch + z.stride
+    cdef double* line
+    cdef Py_ssize_t i, k
+    highest(z.first, z.count, z.stride, top, count)
+    clear(sums, count)
+    for k in range(z.count):
+        line = z.first + k * z.stride
+        for i in range(count):
+            line[i] -= top[i]
+            sums[i] += exp_negative(line[i])
+    for i in range(count):
+        sums[i] = log1p_positive(sums[i] - 1)
+    for k in range(z.count):
+        add_multiple(z.first + k * z.stride, -1, sums, count)
 
 
 def predict(Table table, const double[:, ::1] theta, Link link, double[:, ::1] out, int n_threads):

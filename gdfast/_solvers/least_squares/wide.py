@@ -64,7 +64,9 @@ class RowSpace:
         if not self.is_sharp:
             return self.refined(duals)
         # The centre comes from the same pass. It has no part in A'a, since roots . a is zero.
-        sums = transposed_times(self.block, np.concatenate((duals * self.roots, self.shares[None])), RAW)
+        sums = transposed_times(
+            self.block, np.concatenate((duals * self.roots, self.shares[None])), RAW
+        )
         total = self.ridge * float(np.einsum("ki,ki", duals, self.targets))
         return self.theta(sums[:-1], sums[-1]), total / (2 * self.block.total_weight)
 
