@@ -60,7 +60,7 @@ def test_gram_matrix(kernels, m, n, k, layout, data):
     mean = np.average(columns, axis=0, weights=weights)
     heaviest = columns[0 if weights is None else weights.argmax()]
     about_mean, bulk = products(columns - mean), products(columns - heaviest).diagonal()
-    wanted = heaviest, mean - heaviest, about_mean[:n], about_mean.diagonal(), bulk
+    wanted = heaviest, mean - heaviest, np.triu(about_mean[:n]), about_mean.diagonal(), bulk
     table = kernels.Table(layout(X), y, weights, None, None, None)
     for part, expected in zip(kernels.cross_products(table, None, 2), wanted, strict=True):
         assert_allclose(part, expected, rtol=0, atol=1e-13 * m)

@@ -78,7 +78,7 @@ cdef inline double weighted_squares(
 
 
 @cython.final
-cdef class SparseGram(ModelSweep):
+cdef class SparseGram(Sweep):
     """The pass on sparse rows: image = sum(weight * (x . v) * x), each x having a 1 appended.
 
     With no loss between the two products, a row is fetched once, and the processor has just seen
@@ -86,37 +86,47 @@ cdef class SparseGram(ModelSweep):
     """
 
     cdef double[:, ::1] images
+    cdef const double* v
+    cdef double intercept
 
     def __init__(self, Table table, Py_ssize_t n_vectors, int n_threads):
-        ModelSweep.__init__(self, table, 1, n_threads)
+        Sweep.__init__(self, table, n_threads)
         self.allocate(self.X.n_columns + 1, 0, 3)
         self.images = np.empty((n_vectors, self.X.n_columns + 1))
 
     def __call__(self, const double[:, ::1] vectors):
         """The image of each vector. The next call overwrites them."""
-        cdef Py_ssize_t k, n = self.X.n_columns
-        cdef double* image
+        cdef Py_ssize_t k
         for k in range(self.images.shape[0]):
             PyErr_CheckSignals()
-            image = &self.images[k, 0]
             with nogil:
-                self.set_model(&vectors[k, 0])
-                self.run()
-                copy(image, self.sums, n + 1)
-                if self.table.offset != NULL:
-                    add_multiple(image, -image[n], self.table.offset, n)
+                self.times(&vectors[k, 0], &self.images[k, 0])
         return self.images.base
 
+    cdef void times(self, const double* v, double* image) noexcept nogil:
+        cdef Py_ssize_t j, n = self.X.n_columns
+        cdef const double* offset = self.table.offset
+        self.v, self.intercept = v, v[n] - (0 if offset == NULL else dot(offset, v, n))
+        self.run()
+        cdef const double* sums = self.sums
+        cdef double total = sums[n]
+        for j in range(n):
+            image[j] = sums[j] - (0 if offset == NULL else total * offset[j])
+        image[n] = total
+
     cdef void visit(self, Block* block, double* sums, double* work) noexcept nogil:
-        cdef const double* v = self.w.first
+        # Copies, which the stores below cannot be taken to change.
+        cdef Matrix X = self.X[0]
+        cdef const double* v = self.v
         cdef const double* weights = self.table.weights
-        cdef double intercept = self.intercepts[0], factor, factors = 0
+        cdef double intercept = self.intercept, factor, factors = 0
+        cdef Row row = Row(block.entries.values, block.entries.columns, 0)
         cdef Py_ssize_t i
-        cdef Row row
-        for i in range(block.n_rows):
-            row = sparse_row(block, i)
-            factor = row_dot(row, v) + intercept
-            factor *= 1 if weights == NULL else weights[block.start + i]
+        for i in range(block.start, block.start + block.n_rows):
+            row.values += row.count
+            row.columns += row.count
+            row.count = row_start(&X, i + 1) - row_start(&X, i)
+            factor = (row_dot(row, v) + intercept) * (1 if weights == NULL else weights[i])
             row_add(sums, factor, row)
             factors += factor
-        sums[self.X.n_columns] += factors
+        sums[X.n_columns] += factors

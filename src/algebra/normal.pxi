@@ -14,7 +14,7 @@ def cross_products(Table table, const double[:] intercept, int n_threads):
     intercept is passed, of X and y less that. The table, which has no frame, is left shifted.
     """
     cdef Py_ssize_t i, at, n = table.X.n_columns, k = table.targets.shape[0]
-    vectors, matrix = np.zeros((4, n + k)), np.empty((n, n + k))
+    vectors, matrix = np.zeros((4, n + k)), np.zeros((n, n + k))
     cdef double* origin = doubles(vectors)
     cdef double* offset = origin + n + k
     cdef double* squares = offset + n + k
@@ -42,7 +42,6 @@ def cross_products(Table table, const double[:] intercept, int n_threads):
             copy(cross + at, sweep.sums + i * (sweep.pitch + 1), n - i)
             copy(cross + at + n - i, sweep.sums + i * sweep.pitch + n + 1, k)
             add_multiple(cross + at, -ones[i], offset + i, n + k - i)
-        mirror(cross, n + k, n)
     return vectors[0], vectors[1], matrix, vectors[2], vectors[3]
 
 

@@ -30,7 +30,7 @@ PATIENCE = 2000  # spent on the shortest minimiser, before settling for any
 # Times, in dense multiplications of a pass.
 CALL_WORK = 2e5
 SPARSE_WORK = 5
-MATRIX_ENTRY_WORK = 60
+MATRIX_ENTRY_WORK = 100
 BLOCKED_SPEED_UP = 3
 
 
@@ -77,7 +77,7 @@ def row_space(problem: Problem, intercept: Array) -> RowSpace | None:
 
 def by_rows(space: RowSpace, start: Array, count: int | None, tol: float | None) -> Solver:
     problem, stops = space.problem, count is None or tol is not None
-    initial_cost = problem.checked(problem.cost(start))
+    initial_cost = problem.checked(space.cost(start))
     if space.is_sharp:
         return NewtonStep(start, initial_cost, *space.minimum(), stops)
 

@@ -49,12 +49,12 @@ class ConjugateGradients(Solver):
         self.frame = problem.moments.frame(self.centre)
         self.gram_times = _gram_operator(problem.data, self.frame)
         stiffness = mean_square + problem.penalty.l2
-        self.gauge = 1 / np.where(stiffness > 0, stiffness, np.inf)
+        self.gauge = np.divide(1, stiffness, out=stiffness, where=stiffness > 0)
         self.metric = _even_metric(problem, self.gauge, mean_square) if even else self.gauge
 
         y = problem.target_moments
         self.theta = recentre(start, self.centre)
-        self.gradient, self.direction = np.zeros((2, *start.shape))
+        self.gradient, self.direction = np.empty(start.shape), np.zeros(start.shape)
         self.level = y.mean if problem.fit_intercept else start[:, -1].copy()
         # On centred features the best intercept is the mean of y, whatever w is.
         with np.errstate(all="ignore"):  # an overflow is found in the initial cost
@@ -172,7 +172,8 @@ def _even_metric(problem: Problem, gauge: Array, mean_square: Array) -> Array:
     if np.count_nonzero(mean_square) <= m:
         return gauge
     # As many columns as there are rows may stand out. The others set the level of the eigenvalues.
-    level = np.minimum(mean_square, np.partition(mean_square, -m)[-m]).sum() / m
+    ranked = np.partition(mean_square, -m)
+    level = ranked[-m] + ranked[:-m].sum() / m
     metric: Array = np.minimum(gauge, 1 / (BULK_REACH * level))
     return metric
 

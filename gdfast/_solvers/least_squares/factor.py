@@ -103,7 +103,7 @@ def regress(X: Array, targets: Array, n_threads: int) -> Array:
     """For each target, a w that minimises |X w - target|."""
     block, zeros = Block(X, targets, None, n_threads), np.zeros(X.shape[1] + len(targets))
     products = block_products(block, zeros[: len(targets)])
-    factor = factorise(products, lambda some: block_probe(block, some, zeros, zeros), n_threads)
+    factor, _ = factorise(products, lambda some: block_probe(block, some, zeros, zeros), n_threads)
     return factor.solve(factor.rows[:, X.shape[1] :].T)
 
 
@@ -113,9 +113,9 @@ def factorise(
     n_threads: int,
     ridge: float = 0.0,
     blur: Array | None = None,
-) -> Factor:
-    """The factor of `products`, with a ridge added to those of X. `probe` is a pass over the rows,
-    and well-conditioned data needs none.
+) -> tuple[Factor, bool]:
+    """The factor of `products` with a ridge added to those of X, and whether they were so well
+    conditioned that nothing was in doubt. Only otherwise is `probe`, a pass over the rows, called.
 
     `blur` is any error in the columns beyond the rounding of their values, as a norm for each.
     """
@@ -124,7 +124,7 @@ def factorise(
     rows, pivots, left, is_sharp = first
     factor, noise = Factor(rows, pivots, left[n:]), rounding
     if is_final:
-        return factor
+        return factor, True
 
     columns = np.arange(len(bulk))  # those that `left`, `bulk` and `noise` describe
     norms, fits = np.sqrt(bulk), np.zeros((len(bulk) - n, n))
@@ -164,7 +164,7 @@ def factorise(
         floors *= WEAK * (bulk[:k] / floors).max(initial=1 / WEAK)
         rows, pivots, left, is_sharp = kernels.eliminate(cross, squares, floors, n_threads)
         factor = factor.extended(columns, Factor(rows, pivots, left[k:]))
-    return factor
+    return factor, False
 
 
 def _ridge_probe(directions: Array, n_of_x_alone: int, ridge: float) -> Probe:

@@ -27,7 +27,7 @@ class Products(NamedTuple):
     weight: float
     origin: Array
     offset: Array
-    cross: Array  # of each column of X with every column
+    cross: Array  # of each column of X with itself and all later ones; the rest is not read
     squares: Array  # of every column
     bulk: Array  # the squares before centring; rounding errors are in proportion to these
 
@@ -55,7 +55,7 @@ class Probe(NamedTuple):
     """Products of combinations of the columns: first some of X alone, then one for each y."""
 
     with_features: Array  # of each combination with each column of X
-    cross: Array  # of each combination of X alone with every combination
+    cross: Array  # of each combination of X alone with itself and all later ones
     squares: Array
 
     def merge(self, other: Probe) -> Probe:

@@ -85,7 +85,7 @@ def summarise(
             return found
         return found.merge(_probe(earlier, directions, products, data.n_threads))
 
-    factor = factorise(products, probe, data.n_threads, added, blur)
+    factor, _ = factorise(products, probe, data.n_threads, added, blur)
     return Summary(weight, origin, offset, ridge, factor)
 
 

@@ -12,13 +12,14 @@ from functools import cached_property
 import numpy as np
 
 from gdfast import _kernels
-from gdfast._data import RAW, Block, Frame, passes
+from gdfast._data import Block, Frame, passes
 from gdfast._problem import Problem
-from gdfast._solvers.least_squares.factor import SHARP, factorise, products_of_rows
+from gdfast._solvers.least_squares.factor import factorise, products_of_rows
 from gdfast._solvers.least_squares.products import (
     MAX_COMBINED_VALUES,
     Probe,
     Products,
+    block_products,
     require_finite,
     transposed_times,
 )
@@ -40,23 +41,27 @@ class RowSpace:
         # Each row's share in the centre.
         self.shares = weights * (problem.fit_intercept / block.total_weight)
 
-        columns = block.X.T.tocsr() if block.is_sparse else block.X.T
-        table = Block(columns, None, None).table()
-        matrix = _kernels.active.gram(table, block.n_threads)[:m, :m]
+        y_alone = Block(np.empty((m, 0)), block.targets, block.weights, 1)
+        y = block_products(y_alone, None if problem.fit_intercept else intercept)
+        self.columns = Block(
+            block.X.T.tocsr() if block.is_sparse else block.X.T, None, None, block.n_threads
+        )
+        matrix = passes.gram(self.columns)[:m, :m]
         self.filling, bulk = _kernels.active.centre_row_products(matrix, self.roots, self.shares)
-        with np.errstate(all="ignore"):  # bad values are found in the result
-            y, first = block.targets, block.targets[:, weights.argmax()]
-            mean = first + np.einsum("ki,i", y - first[:, None], self.shares)
-            self.level = mean if problem.fit_intercept else intercept
-            self.targets = (y - self.level[:, None]) * self.roots
-            require_finite(block, bulk.sum() + np.square(self.targets).sum())
+        require_finite(block, sum(bulk.tolist() + y.bulk.tolist()))
+        self.level = y.origin + y.offset
+        self.targets = (block.targets - y.origin[:, None] - y.offset[:, None]) * self.roots
 
         zeros = np.zeros(m)
         products = Products(1.0, zeros, zeros, matrix, matrix.diagonal(), bulk)
-        self.factor = factorise(products, self.probe, block.n_threads, self.ridge)
-        (rows, pivots, _), bulk = self.factor, bulk + self.ridge
-        least = (rows[np.arange(len(rows)), pivots] ** 2 / bulk[pivots]).min(initial=1)
-        self.is_sharp = least >= SHARP and len(pivots) == np.count_nonzero(bulk)
+        self.factor, self.is_sharp = factorise(products, self.probe, block.n_threads, self.ridge)
+
+    def cost(self, theta: Array) -> float:
+        """The usual start, with no weights, needs no pass."""
+        if np.count_nonzero(theta):
+            return self.problem.cost(theta)
+        spread = _sum_of_products(self.targets, self.targets) / self.block.total_weight
+        return (spread + sum(level * level for level in self.level.tolist())) / 2
 
     def minimum(self) -> tuple[Array, float]:
         """The minimiser and its cost."""
@@ -64,10 +69,10 @@ class RowSpace:
         if not self.is_sharp:
             return self.refined(duals)
         # The centre comes from the same pass. It has no part in A'a, since roots . a is zero.
-        sums = transposed_times(
-            self.block, np.concatenate((duals * self.roots, self.shares[None])), RAW
-        )
-        total = self.ridge * float(np.einsum("ki,ki", duals, self.targets))
+        factors = np.zeros((len(duals) + 1, len(self.roots) + 1))
+        factors[:-1, :-1], factors[-1, :-1] = duals * self.roots, self.shares
+        sums = passes.predictions(self.columns, factors)[0]
+        total = self.ridge * _sum_of_products(duals, self.targets)
         return self.theta(sums[:-1], sums[-1]), total / (2 * self.block.total_weight)
 
     def refined(self, duals: Array) -> tuple[Array, float]:
@@ -129,3 +134,7 @@ class RowSpace:
         cross = products_of_rows(directions, images)
         np.fill_diagonal(cross, squares)
         return Probe(images, cross, squares)
+
+
+def _sum_of_products(left: Array, right: Array) -> float:
+    return float(np.einsum("ki,ki", left, right))
