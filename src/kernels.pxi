@@ -30,6 +30,7 @@ include "data/structure.pxi"
 include "data/rows.pxi"
 include "data/lines.pxi"
 include "data/blocks.pxi"
+include "data/strands.pxi"
 include "data/columns.pxi"
 include "data/sweep.pxi"
 

@@ -136,26 +136,33 @@ cdef inline void apply_log(
 cdef double sum_log_loss(
     double* z, const double* y, double* scratch, Py_ssize_t count
 ) noexcept nogil:
-    """As `apply_log`, for up to 1,024 rows when only the sum of their losses is wanted.
+    """As `apply_log`, for up to a thousand rows when only the sum of their losses is wanted.
 
     The logarithm of a product then replaces one for each row. It is kept as product - 1, so that
     tiny losses survive.
     """
-    cdef Py_ssize_t i, padded_count = round_up(count, LANES)
+    cdef Py_ssize_t i, padded_count = round_up(count, 2 * LANES)
     cdef vec growth = splat(0)
     cdef double lanes[LANES]
+    cdef const double* odds
     for i in range(count):
         scratch[i] = lesser_odds(z[i])
     for i in range(count, padded_count):
         scratch[i] = 0
-    for i in range(padded_count // LANES):
-        growth = growth * (1 + load(scratch + i * LANES)) + load(scratch + i * LANES)
+    for i in range(padded_count // (2 * LANES)):
+        odds = scratch + 2 * LANES * i
+        growth = compound(growth, compound(load(odds), load(odds + LANES)))
     store(lanes, growth)
-    for i in range(LANES):
-        lanes[i] = log1p_positive(lanes[i])
+    for i in range(1, LANES):
+        lanes[0] += lanes[i] * (1 + lanes[0])
     for i in range(count):
         scratch[i], z[i] = log_asymptote(z[i], y[i]), log_slope(z[i], y[i], scratch[i])
-    return total(lanes, LANES) + total(scratch, count)
+    return log1p_positive(lanes[0]) + total(scratch, count)
+
+
+cdef inline vec compound(vec a, vec b) noexcept nogil:
+    """(1 + a) * (1 + b) - 1"""
+    return a * (1 + b) + b
 
 
 cdef void apply_softmax(

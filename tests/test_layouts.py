@@ -46,6 +46,20 @@ def test_very_many_stored_columns_with_several_outputs_and_a_shift():
     )
 
 
+@pytest.mark.parametrize("shape", [(230_003, 5), (4_099, 261)], ids=str)
+def test_rows_beyond_the_cache_keep_their_targets_weights_and_places(shape):
+    X, _ = LINEAR.data(*shape)
+    y, weights = several_targets(X, 3), some_weights(len(X))
+    assert_matches_reference(LINEAR, X, y, calls=ONE_PASS, sample_weight=weights)
+    for labels in (y[:, 0] > 0, y.argmax(axis=1)):
+        by_rows, by_columns = (
+            gdfast.LogisticRegression().fit(each, labels) for each in (X, np.asfortranarray(X))
+        )
+        assert_close(by_rows.coef_, by_columns.coef_, 1e-3)
+        assert_close(by_rows.predict_proba(X), by_rows.predict_proba(np.asfortranarray(X)))
+        np.testing.assert_array_equal(by_rows.predict(X), by_rows.predict(np.asfortranarray(X)))
+
+
 @pytest.mark.parametrize("layout", ["C", "F"])
 @pytest.mark.parametrize("dtype", [np.float64, np.float32])
 @pytest.mark.parametrize("shape", [(37, 5), (9, 43), (35, 601)], ids=str)

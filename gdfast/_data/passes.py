@@ -10,8 +10,6 @@ from gdfast._losses import Loss
 from gdfast._types import Array
 
 Link = _kernels.active.Link
-# The other links keep the number of outputs.
-_LINK_OUTPUTS = {Link.ARGMAX: 1, Link.BOTH_SIGMOIDS: 2, Link.LOG_SIGMOIDS: 2}
 
 
 def loss_sum(block: Block, loss: Loss, theta: Array, frame: Frame = RAW) -> float:
@@ -51,7 +49,7 @@ def predictions(
     """Predictions with a row for each output, and whether the raw ones were all finite."""
     parts, finite = [], True
     for piece in block.pieces(len(theta)):
-        parts.append(np.empty((_LINK_OUTPUTS.get(link, len(theta)), piece.n_rows)))
+        parts.append(np.empty((_kernels.active.count_results(link, len(theta)), piece.n_rows)))
         table = piece.table(frame)
         finite &= _kernels.active.predict(table, theta, link, parts[-1], piece.n_threads)
     return parts[0] if len(parts) == 1 else np.hstack(parts), finite

@@ -60,11 +60,18 @@ cdef inline void multiply(double* x, const double* factors, Py_ssize_t count) no
 cdef inline double total(const double* x, Py_ssize_t count) noexcept nogil:
     cdef vec sums = splat(0)
     cdef double rest = 0
-    cdef Py_ssize_t i, whole = count // LANES
-    for i in range(whole):
-        sums += load(x + i * LANES)
-    for i in range(whole * LANES, count):
+    cdef Py_ssize_t i = 0
+    while i + 4 * LANES <= count:  # one addition in four waits for the last
+        sums += (load(x + i) + load(x + i + LANES)) + (
+            load(x + i + 2 * LANES) + load(x + i + 3 * LANES)
+        )
+        i += 4 * LANES
+    while i + LANES <= count:
+        sums += load(x + i)
+        i += LANES
+    while i < count:
         rest += x[i]
+        i += 1
     return sum_lanes(sums) + rest
 
 

@@ -19,38 +19,31 @@ cdef class LossSweep(ModelSweep):
         ModelSweep.__init__(self, table, n_outputs, n_threads)
         self.loss, self.with_gradient = as_loss(loss), with_gradient
         self.dw_size = n_outputs * self.w.stride if with_gradient else 0
-        self.allocate(self.dw_size + n_outputs + 1, (n_outputs + 3) * self.z_stride, n_outputs)
+        self.strand_rows = strand_rows(self.X, self.blocking)
+        self.allocate(self.dw_size + n_outputs + 1, (n_outputs + 5) * self.z_stride, n_outputs)
 
     cdef void visit(self, Block* block, double* sums, double* work) noexcept nogil:
-        if self.with_gradient and block.lines.ahead == STREAM:
-            block.lines.ahead = SHARED_STREAM
         cdef Vectors z = self.predict(block, work)
         cdef Py_ssize_t k, count = block.n_rows
-        cdef double* values = work + z.count * z.stride
+        cdef double* room = work + z.count * z.stride  # for targets, then for weights
+        cdef double* values = room + 2 * z.stride
         cdef double* db = sums + self.dw_size
         cdef double* cost = db + z.count
+        cdef const double* y
         cdef const double* weights = self.table.weights
         if weights != NULL:
-            weights += block.start
+            weights = of_block(block, weights, room + z.stride)
 
-        if self.loss.kind == SOFTMAX:
-            apply_softmax(
-                work, z.count, z.stride, &self.table.targets[0, block.start], values,
-                values + z.stride, count,
-            )
+        for k in range(1 if self.loss.kind == SOFTMAX else z.count):
+            y = of_block(block, &self.table.targets[k, 0], room)
+            if self.loss.kind == LOG and weights == NULL and count >= 2 * LANES:
+                cost[0] += sum_log_loss(work + k * z.stride, y, values, count)
+                continue
+            if self.loss.kind == SOFTMAX:
+                apply_softmax(work, z.count, z.stride, y, values, values + z.stride, count)
+            else:
+                apply_loss(self.loss, work + k * z.stride, y, values, count)
             cost[0] += weighted_total(values, weights, count)
-        elif self.loss.kind == LOG and weights == NULL and count >= 8 * LANES:
-            for k in range(z.count):
-                cost[0] += sum_log_loss(
-                    work + k * z.stride, &self.table.targets[k, block.start], values, count
-                )
-        else:
-            for k in range(z.count):
-                apply_loss(
-                    self.loss, work + k * z.stride, &self.table.targets[k, block.start], values,
-                    count,
-                )
-                cost[0] += weighted_total(values, weights, count)
 
         if self.with_gradient:
             for k in range(z.count):

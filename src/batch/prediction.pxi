@@ -11,37 +11,53 @@ cpdef enum Link:
     LOG_NORMALISED = 7
 
 
+cpdef Py_ssize_t count_results(Link link, Py_ssize_t n_outputs) noexcept:
+    """How many numbers a link gives for each row."""
+    return 1 if link == ARGMAX else 2 if link in (BOTH_SIGMOIDS, LOG_SIGMOIDS) else n_outputs
+
+
 @cython.final
 cdef class PredictionSweep(ModelSweep):
     cdef Link link
-    cdef double* out  # (outputs, rows)
+    cdef double* out  # (results, rows)
+    cdef Py_ssize_t n_results
 
     cdef prepare(self, Link link, double* out):
-        self.link, self.out = link, out
-        self.allocate(1, (self.w.count + 2) * self.z_stride, self.w.count)
+        self.link, self.out, self.n_results = link, out, count_results(link, self.w.count)
+        self.strand_rows = strand_rows(self.X, self.blocking)
+        self.allocate(1, (self.w.count + 2 + self.n_results) * self.z_stride, self.w.count)
 
     cdef void visit(self, Block* block, double* sums, double* work) noexcept nogil:
         cdef Vectors z = self.predict(block, work)
-        cdef Py_ssize_t k, count = block.n_rows
-        cdef double* out = self.out + block.start
+        cdef Vectors out = Vectors(self.out + block.start, self.n_results, self.X.n_rows)
         cdef double* spare = work + z.count * z.stride
+        cdef Py_ssize_t k
+        if block.gap:
+            out.first, out.stride = spare + 2 * z.stride, z.stride
         for k in range(z.count):
-            sums[0] += total(work + k * z.stride, count)
-        if self.link == ARGMAX:
-            argmax(z, out, spare, count)
-            return
-        if self.link == BOTH_SIGMOIDS:
-            both_sigmoids(work, out, out + self.X.n_rows, count)
-            return
-        if self.link == LOG_SIGMOIDS:
-            log_sigmoids(work, out, out + self.X.n_rows, count)
-            return
-        if self.link == NORMALISED:
+            sums[0] += total(work + k * z.stride, block.n_rows)
+        link_block(self.link, z, out, spare, block.n_rows)
+        for k in range(out.count if block.gap else 0):
+            scatter(block, out.first + k * out.stride, self.out + k * self.X.n_rows)
+
+
+cdef void link_block(
+    Link link, Vectors z, Vectors out, double* spare, Py_ssize_t count
+) noexcept nogil:
+    cdef Py_ssize_t k
+    if link == ARGMAX:
+        argmax(z, out.first, spare, count)
+    elif link == BOTH_SIGMOIDS:
+        both_sigmoids(z.first, out.first, out.first + out.stride, count)
+    elif link == LOG_SIGMOIDS:
+        log_sigmoids(z.first, out.first, out.first + out.stride, count)
+    else:
+        if link == NORMALISED:
             softmax(z, spare, count)
-        if self.link == LOG_NORMALISED:
+        elif link == LOG_NORMALISED:
             log_softmax(z, spare, count)
         for k in range(z.count):
-            apply_link(self.link, work + k * z.stride, out + k * self.X.n_rows, count)
+            apply_link(link, z.first + k * z.stride, out.first + k * out.stride, count)
 
 
 cdef void apply_link(Link link, const double* z, double* out, Py_ssize_t count) noexcept nogil:

@@ -28,6 +28,7 @@ ctypedef struct Block:
     Py_ssize_t start
     Py_ssize_t n_rows
     Lines lines  # dense only
+    Py_ssize_t gap  # between its strands, in rows, or 0 if it is one run: see strands.pxi
     Row entries  # sparse only: all the rows, end to end
     double* scratch
 
@@ -42,7 +43,7 @@ cdef Blocking choose_blocking(const Matrix* X) noexcept nogil:
     ):
         rows = min(max(padded(COLUMN_BLOCK_BYTES // row_bytes), 128), 2 * MAX_BLOCK_ROWS)
         return Blocking(BY_COLUMNS, rows, as_stored and X.row_stride == item)
-    rows = min(round_up(ROW_BLOCK_BYTES // row_bytes + 1, TILE_LINES), MAX_BLOCK_ROWS)
+    rows = min(round_up(ROW_BLOCK_BYTES // row_bytes + 1, TALL_TILE_LINES), MAX_BLOCK_ROWS)
     return Blocking(BY_ROWS, rows, as_stored and X.column_stride == item)
 
 
@@ -84,7 +85,7 @@ cdef Block load_block(
     cdef Block block
     block.X, block.layout, block.scratch = X, blocking.layout, scratch
     block.start, block.n_rows = start, min(stop - start, blocking.block_rows)
-    block.lines.ahead = NOTHING
+    block.lines.ahead, block.gap = NOTHING, 0
     if block.layout == SPARSE:
         while block.n_rows > 1 and (
             row_start(X, start + block.n_rows) - row_start(X, start) > SPARSE_BLOCK_ENTRIES

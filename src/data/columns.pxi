@@ -6,7 +6,7 @@ cdef enum:
     MANY_COLUMNS = 512
     SLICE_COLUMNS = 32  # as many as are packed at a time
     SHARED_BLOCK_BYTES = 8 * 1024 * 1024  # a last-level cache keeps it between the two products
-    MAX_SHARED_ROWS = 1024
+    MAX_SHARED_ROWS = 1000
     MAX_SHARES = 64
     MIN_SHARE_WORK = 16000  # multiplications
 

@@ -1,6 +1,6 @@
 # The two products of a dense block with a few vectors. A line is whatever lies contiguous in
 # memory: a row in C order, a column in F order. So these two serve both layouts, with roles
-# swapped. Both work on tiles of 4 lines by 3 vectors, which just fill 16 registers.
+# swapped. Both work on tiles of 4 lines by 3 vectors, which just fill 16 registers, or of 8 by 1.
 #
 # Nothing past the end of a line is read. The vectors along it need finite padding, up to a whole
 # number of lanes.
@@ -8,6 +8,7 @@
 cdef enum:
     TILE_LINES = 4
     TILE_VECTORS = 3
+    TALL_TILE_LINES = 8  # for a single vector
 
 ctypedef enum Product:
     DOTS  # across[k, line] += lines[line] . along[k]
@@ -17,8 +18,8 @@ ctypedef enum Product:
 ctypedef enum Lookahead:
     NOTHING
     STREAM  # the lines are one run of memory, and more of it follows
-    SHARED_STREAM  # the same, and each product fetches half, so that memory never idles
     NEXT_LINES  # COMBINE fetches the next tile's lines
+    STRANDS  # no need: each line of a tile directly follows the same line of the last tile
 
 ctypedef struct Lines:
     const char* first
@@ -62,19 +63,24 @@ cdef inline void by_lines(
     Product product, const real* x, Lines lines, Vectors along, Vectors across
 ) noexcept nogil:
     cdef Py_ssize_t line = 0, step = lines.stride // <Py_ssize_t>sizeof(real)
+    while along.count == 1 and line + TALL_TILE_LINES <= lines.count and lines.ahead != STRANDS:
+        if lines.ahead == STREAM:
+            prefetch_stream(<const char*>x, TALL_TILE_LINES * lines.stride)
+        by_vectors(product, TALL_TILE_LINES, x, lines, Vectors(along.first, 1, 0), across, line)
+        line += TALL_TILE_LINES
+        x += TALL_TILE_LINES * step
     while line + TILE_LINES <= lines.count:
         if lines.ahead == STREAM:
-            prefetch_stream(lines.first + line * lines.stride, TILE_LINES * lines.stride)
-        elif lines.ahead == SHARED_STREAM:
-            prefetch_stream(
-                lines.first + (<int>product * lines.count + line) * lines.stride // 2,
-                TILE_LINES * lines.stride // 2,
-            )
-        by_vectors(product, TILE_LINES, x + line * step, lines, along, across, line)
+            prefetch_stream(<const char*>x, TILE_LINES * lines.stride)
+        by_vectors(product, TILE_LINES, x, lines, along, across, line)
         line += TILE_LINES
-    while line < lines.count:
-        by_vectors(product, 1, x + line * step, lines, along, across, line)
-        line += 1
+        x += lines.length if lines.ahead == STRANDS else TILE_LINES * step
+    if line + 2 <= lines.count:
+        by_vectors(product, 2, x, lines, along, across, line)
+        line += 2
+        x += 2 * step
+    if line < lines.count:
+        by_vectors(product, 1, x, lines, along, across, line)
 
 
 cdef inline void by_vectors(
@@ -100,8 +106,8 @@ cdef inline void tile(
     Vectors across,
 ) noexcept nogil:
     """The first three arguments are constants, so all but the loop over j unrolls."""
-    cdef vec held[TILE_VECTORS][TILE_LINES]  # sums for DOTS, coefficients for COMBINE
-    cdef vec values[TILE_LINES]
+    cdef vec held[TILE_VECTORS][TALL_TILE_LINES]  # sums for DOTS, coefficients for COMBINE
+    cdef vec values[TALL_TILE_LINES]
     cdef Py_ssize_t j = 0, step = lines.stride // <Py_ssize_t>sizeof(real)
     cdef int k, line
     for k in range(n_vectors):
@@ -111,7 +117,7 @@ cdef inline void tile(
         for line in range(n_lines):
             values[line] = load(x + line * step + j)
             if product == COMBINE and n_vectors == 1 and lines.ahead == NEXT_LINES:
-                prefetch_to_l2(<uintptr_t>(x + line * step + j) + TILE_LINES * lines.stride)
+                prefetch_to_l2(<uintptr_t>(x + line * step + j) + n_lines * lines.stride)
         for k in range(n_vectors):
             meet(product, n_lines, values, held[k], along.first + k * along.stride + j)
         j += LANES
@@ -122,11 +128,12 @@ cdef inline void tile(
             meet(product, n_lines, values, held[k], along.first + k * along.stride + j)
     if product == DOTS:
         for k in range(n_vectors):
-            if n_lines == 1:
-                across.first[k * across.stride] += sum_lanes(held[k][0])
-            else:
+            for line in range(n_lines % 4):
+                across.first[k * across.stride + line] += sum_lanes(held[k][line])
+            for line in range(0, n_lines - 3, 4):
                 add_four_sums(
-                    across.first + k * across.stride, held[k][0], held[k][1], held[k][2], held[k][3]
+                    across.first + k * across.stride + line,
+                    held[k][line], held[k][line + 1], held[k][line + 2], held[k][line + 3],
                 )
 
 
@@ -134,14 +141,21 @@ cdef inline void meet(
     Product product, int n_lines, const vec* values, vec* held, double* along
 ) noexcept nogil:
     """One register's worth of each line meets one vector."""
-    cdef vec combined
+    cdef vec even, odd = splat(0)
     cdef int line
     if product == DOTS:
         for line in range(n_lines):
             held[line] += values[line] * load(along)
     else:
         # Short lines come back to `along` at once, so it joins the sum last.
-        combined = held[0] * values[0]
-        for line in range(1, n_lines):
-            combined += held[line] * values[line]
-        store(along, load(along) + combined)
+        even = held[0] * values[0]
+        if n_lines == TALL_TILE_LINES:
+            odd = held[1] * values[1]
+            for line in range(2, n_lines, 2):
+                even += held[line] * values[line]
+                odd += held[line + 1] * values[line + 1]
+            even += odd
+        else:
+            for line in range(1, n_lines):
+                even += held[line] * values[line]
+        store(along, load(along) + even)

@@ -13,6 +13,7 @@ cdef class Sweep(Workspace):
     cdef Table table
     cdef const Matrix* X
     cdef Blocking blocking
+    cdef Py_ssize_t strand_rows  # set by a sweep whose `visit` can take blocks of strands
     cdef Py_ssize_t n_chunks, max_chunks
     cdef int n_threads
     cdef double* sums  # `sums_size` for each chunk; after `run`, the first holds the totals
@@ -54,8 +55,14 @@ cdef class Sweep(Workspace):
         cdef Py_ssize_t start = self.chunk_start(chunk), stop = self.chunk_start(chunk + 1)
         cdef double* sums = self.sums + chunk * self.sums_size
         cdef double* work = self.scratch + thread * self.thread_size
+        cdef Py_ssize_t done = 0, gap = (stop - start) // N_STRANDS if self.strand_rows else 0
         cdef Block block
         clear(sums, self.sums_size)
+        while done < gap:
+            block = load_strands(self.X, start + done, min(self.strand_rows, gap - done), gap)
+            self.visit(&block, sums, work)
+            done += self.strand_rows
+        start += N_STRANDS * gap
         while start < stop:
             block = load_block(self.X, self.blocking, start, stop, work + self.work_size)
             self.visit(&block, sums, work)
