@@ -100,6 +100,20 @@ def text_like(m: int, n: int, entries: int, loss: Loss) -> Source:
     return Source(f"{shape_name(m, n)}, {entries} a row", load)
 
 
+def one_hot(m: int, levels: tuple[int, ...]) -> Source:
+    """Sparse indicators of a category with each number of levels, some far commoner than others."""
+
+    def load(_: object) -> Arrays:
+        rng = np.random.default_rng(0)
+        ends = np.cumsum(levels)
+        columns = (ends - levels + levels * rng.random((m, len(levels))) ** 2).astype(np.int32)
+        starts = np.arange(0, columns.size + 1, len(levels))
+        X = sparse.csr_matrix((np.ones(columns.size), columns.ravel(), starts), (m, ends[-1]))
+        return X, planted_targets(X, "linear", rng)
+
+    return Source(f"{shape_name(m, sum(levels))}, one-hot", load)
+
+
 def planted_targets(
     X: Matrix, loss: Loss, rng: np.random.Generator, outputs: int = 1
 ) -> np.ndarray:

@@ -11,7 +11,7 @@ from sklearn import linear_model
 import gdfast
 from bench.blas import with_serial_scipy_blas
 from bench.checks import Check
-from bench.datasets import DIGITS, Dataset, Loss, gaussian, real
+from bench.datasets import DIGITS, Dataset, Loss, gaussian, one_hot, real, text_like
 from bench.problem import Problem
 from bench.results import Row, Target
 from bench.runner import Comparison, Runner, Section
@@ -24,6 +24,15 @@ REGRESSION = [
     gaussian(200_000, 50, "linear", correlated=True),
     gaussian(20_000, 500, "linear", correlated=True),
     gaussian(50_000, 100, "linear", 10),
+]
+SPARSE_REGRESSION = [
+    real("a9a"),
+    real("w8a"),
+    real("rt_polarity_tfidf"),
+    text_like(100_000, 20_000, 40, "linear"),
+    text_like(10_000, 100_000, 50, "linear"),
+    one_hot(50_000, (5, 12, 50, 300, 600)),
+    one_hot(200_000, (7, 24, 300, 2000, 10_000)),
 ]
 # Scaled, because scikit-learn's default solver does not converge on raw features.
 CLASSIFICATION = [
@@ -42,10 +51,12 @@ def _fit(library: ModuleType, name: str, data: Dataset, **settings: Any) -> Any:
 
 def _least_squares(name: str, data: Dataset) -> Comparison:
     problem = Problem(data.X, data.y, "linear", lambda_=float(name == "Ridge"))
+    # Wide data is fitted exactly, so the objective is offset to keep a relative error meaningful.
+    offset = 1e-6 * data.y.var()
     return Comparison(
         {"fit": partial(_fit, gdfast, name, data)},
         {"scikit-learn": partial(_fit, linear_model, name, data)},
-        Check(1e-6, problem.objective, lower_is_fine=True),
+        Check(1e-6, lambda fit: problem.objective(fit) + offset, lower_is_fine=True),
     )
 
 
@@ -66,8 +77,8 @@ def _cross_validation(name: str, data: Dataset) -> Comparison:
 
 def _fit_rows(runner: Runner) -> Iterator[Row]:
     for name, sources, comparison in (
-        ("Ridge", REGRESSION, _least_squares),
-        ("LinearRegression", REGRESSION, _least_squares),
+        ("Ridge", REGRESSION + SPARSE_REGRESSION, _least_squares),
+        ("LinearRegression", REGRESSION + SPARSE_REGRESSION, _least_squares),
         ("LogisticRegressionCV", CLASSIFICATION, _cross_validation),
     ):
         for data in runner.datasets(replace(s, name=f"{name}, {s.name}") for s in sources):

@@ -7,12 +7,13 @@ from typing import Any, Self
 import numpy as np
 from sklearn.base import MultiOutputMixin
 
-from gdfast._data import Data
+from gdfast._data import Block, Data
 from gdfast._inputs import settings
-from gdfast._solvers import least_squares
+from gdfast._inputs.data import check_finite
 from gdfast._solvers.least_squares.summary import Summary
 from gdfast._types import Array, DataLike
 from gdfast.estimators import _least_squares_fit as fitting
+from gdfast.estimators import _least_squares_stream as stream
 from gdfast.estimators._base import Regressor, atomic
 from gdfast.estimators._input import read_regression
 from gdfast.estimators._least_squares_fit import Request, Solution
@@ -46,17 +47,25 @@ class LeastSquares(MultiOutputMixin, Regressor):  # type: ignore[misc]
         is_first = not hasattr(self, "_summary")
         data = read_regression(self, X, y, sample_weight, reset=is_first)
         request, self._n_rows = self._request(data), data.n_rows + (0 if is_first else self._n_rows)
+        summary, blocks = None, [data]
         if not is_first:
             self._require_same_problem(data, request)
-        summary = None if is_first or not self._summary else fitting.from_plain(self._summary)
-        held = None if is_first or not self._rows else fitting.held_block(self._rows, data)
-        if summary is None and least_squares.is_wide(data) and self._n_rows < data.n_features:
-            rows = fitting.hold(data, held)
-            solution = fitting.fit(fitting.held_block(rows, data), request)[0]
+            if self._summary:
+                summary = stream.unpack_summary(self._summary)
+            elif self._rows:
+                blocks.insert(0, stream.unpack_rows(self._rows, data.n_features, data.n_threads))
+        if summary is None and isinstance(data, Block) and self._n_rows < data.n_features:
+            # While the rows are few, refitting them beats a summary.
+            fitting.require_room(data)
+            rows = stream.stack(blocks)
+            try:
+                solution = fitting.fit(rows, request)[0]
+            except ValueError:
+                check_finite(data)  # which counts the rows as the caller does
+                raise
             return self._record(request, solution, None, _is_flat(y), rows)
-        if held is not None:
-            summary = fitting.summary_of(held, request)
-        summary = fitting.summary_of(data, request, summary)
+        for block in blocks:
+            summary = fitting.summary_of(block, request, summary)
         return self._record(request, fitting.solve(data, request, summary), summary, _is_flat(y))
 
     def _require_same_problem(self, data: Data, request: Request) -> None:
@@ -79,14 +88,14 @@ class LeastSquares(MultiOutputMixin, Regressor):  # type: ignore[misc]
         solution: Solution,
         summary: Summary | None,
         is_flat: bool,
-        rows: dict[str, Array] | None = None,
+        rows: Block | None = None,
     ) -> Self:
         theta = solution.theta[0] if is_flat else solution.theta
         self.coef_ = theta[..., :-1].copy()
         self.intercept_ = theta.T[-1].copy() if request.fit_intercept else 0.0
         self.loss_curve_ = solution.history
-        self._summary: dict[str, Any] | None = summary and fitting.as_plain(summary)
-        self._rows: dict[str, Array] | None = rows
+        self._summary: dict[str, Any] | None = summary and stream.pack_summary(summary)
+        self._rows: dict[str, Any] | None = rows and stream.pack_rows(rows)
         self._n_targets: int = len(solution.theta)
         self._is_centred: bool = request.fit_intercept
         self._describe(request, solution)

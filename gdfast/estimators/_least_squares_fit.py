@@ -9,11 +9,9 @@ from numpy.typing import NDArray
 
 from gdfast._data import Block, Data, memory
 from gdfast._driver import Watch, drive
-from gdfast._inputs.data import check_finite
 from gdfast._losses import SQUARED
 from gdfast._problem import Penalty, Problem
 from gdfast._solvers import least_squares
-from gdfast._solvers.least_squares.factor import Factor
 from gdfast._solvers.least_squares.positive import ProjectedGradients, nonnegative_minimiser
 from gdfast._solvers.least_squares.summary import Summary, keep_rows, summarise
 from gdfast._types import Array
@@ -66,31 +64,13 @@ def fit(data: Data, request: Request) -> tuple[Solution, Summary | None]:
 
 
 def summary_of(data: Data, request: Request, earlier: Summary | None = None) -> Summary:
-    _require_room(data)
+    require_room(data)
     intercept = None if request.fit_intercept else np.zeros(data.n_targets)
     return summarise(data, min(request.alphas), intercept, earlier)
 
 
-def hold(data: Data, earlier: Block | None) -> dict[str, Array]:
-    """A copy of a stream's rows so far. While they are few, refitting them beats a summary."""
-    assert isinstance(data, Block)
-    _require_room(data)  # for the summary that follows them
-    check_finite(data)
-    blocks: list[Any] = [data] if earlier is None else [earlier, data]
-    return {
-        "X": np.vstack([b.X.toarray() if b.is_sparse else b.X for b in blocks]),
-        "targets": np.hstack([b.targets for b in blocks]),
-        "weights": np.hstack(
-            [np.ones(b.n_rows) if b.weights is None else b.weights for b in blocks]
-        ),
-    }
-
-
-def held_block(rows: dict[str, Array], like: Data) -> Block:
-    return Block(rows["X"], np.ascontiguousarray(rows["targets"]), rows["weights"], like.n_threads)
-
-
-def _require_room(data: Data) -> None:
+def require_room(data: Data) -> None:
+    """Refuse data whose summary memory could not hold."""
     if data.n_features > least_squares.AFFORDABLE:
         size = 8 * MATRIX_COPIES * data.n_features**2
         if size > 4 * memory.allowance():
@@ -132,15 +112,6 @@ def solve(data: Data, request: Request, summary: Summary | None) -> Solution:
     return Solution(theta, np.asarray(total), n_iter=n_iter)
 
 
-def as_plain(summary: Summary) -> dict[str, Any]:
-    """The summary as arrays and numbers, which is all that a pickle may hold."""
-    return {**summary.about_mean()._asdict(), "factor": summary.factor._asdict()}
-
-
-def from_plain(state: dict[str, Any]) -> Summary:
-    return Summary(**{**state, "factor": Factor(**state["factor"])})
-
-
 def _from_summary(summary: Summary, request: Request, n_threads: int) -> Solution:
     factor, n = summary.factor, summary.factor.n_features
     if request.positive:
@@ -160,7 +131,7 @@ def _by_passes(data: Data, request: Request, alpha: float) -> Solution:
     start, root = np.zeros((data.n_targets, data.n_features + 1)), None
     tol = DEFAULT_TOL if request.tol is None else request.tol
     if request.positive:
-        solver: Any = ProjectedGradients(problem, start, None, tol)
+        solver: Any = ProjectedGradients(problem, start, tol)
     elif alpha or data.is_sparse or not least_squares.is_wide(data):
         solver = least_squares.solver(problem, start, None, tol)
     elif (space := least_squares.row_space(problem, start[:, -1])) is None:
@@ -173,7 +144,7 @@ def _by_passes(data: Data, request: Request, alpha: float) -> Solution:
             w = space.combine(space.targets @ right.T / values**2 @ right)
             theta = space.theta(w, problem.spread()[0])
             return Solution(theta, np.array([problem.cost(theta)]), root)
-        solver = least_squares.by_rows(space, start, None, tol)
+        solver = least_squares.by_rows(space, start, tol)
     solver.cap = request.max_iter or solver.cap
     run = drive(solver, None, Watch(progress=False), lambda run: run, report)
     return Solution(run.point, run.history if len(run.history) else np.array([run.cost]), root)

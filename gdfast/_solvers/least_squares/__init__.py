@@ -2,11 +2,19 @@
 
 Where a square matrix of the columns or of the rows is cheap, one step reaches the minimum.
 Otherwise conjugate gradients run, for as long as they promise to be cheaper than that matrix.
+
+    products.py   the passes that form a matrix of the columns
+    factor.py     its Cholesky factor, as accurate as QR's
+    summary.py    the two together: the direct solution, and what partial_fit goes on from
+    wide.py       the direct solution from a matrix of the rows
+    conjugate.py  conjugate gradients
+    positive.py   both kinds, with no negative weight
+    steps.py      a direct solution as a run, and one run after another
 """
 
 from __future__ import annotations
 
-from collections.abc import Callable
+from functools import partial
 
 from gdfast._data import Block, Data
 from gdfast._driver import Solver
@@ -16,6 +24,8 @@ from gdfast._solvers.least_squares.steps import NewtonStep, Relay
 from gdfast._solvers.least_squares.summary import summarise
 from gdfast._solvers.least_squares.wide import RowSpace
 from gdfast._types import Array
+
+DEFAULT_TOL = 1e-5  # its square bounds the cost's relative distance from the minimum
 
 # Sides of the square matrix.
 TINY = 64
@@ -36,16 +46,20 @@ BLOCKED_SPEED_UP = 3
 
 def solver(problem: Problem, start: Array, count: int | None, tol: float | None) -> Solver:
     data, l2 = problem.data, problem.penalty.l2
+    if tol is None and count is None:
+        tol = DEFAULT_TOL  # from here on, a run with no tol has no test
     if is_direct(data, l2):
-        return _direct(problem, start, count, tol)
+        return _direct(problem, start, tol)
     if _is_affordable(data):
-        return _after_trial(_direct, _direct_passes(data), problem, start, count, tol, even=True)
+        trial = ConjugateGradients(problem, start, tol, even=True)
+        gives_up = partial(_is_too_slow, trial, _direct_passes(data))
+        return Relay(trial, gives_up, lambda point: _direct(problem, point, tol))
     if l2 or data.n_features < data.n_rows:
-        return ConjugateGradients(problem, start, count, tol, even=l2 > 0)
+        return ConjugateGradients(problem, start, tol, even=l2 > 0)
     return Relay(
-        ConjugateGradients(problem, start, count, tol, even=True),
+        ConjugateGradients(problem, start, tol, even=True),
         lambda steps: steps == PATIENCE,
-        lambda point: ConjugateGradients(problem, point, count, tol),
+        lambda point: ConjugateGradients(problem, point, tol),
     )
 
 
@@ -75,52 +89,40 @@ def row_space(problem: Problem, intercept: Array) -> RowSpace | None:
     return space if space and space.is_sharp else None
 
 
-def by_rows(space: RowSpace, start: Array, count: int | None, tol: float | None) -> Solver:
-    problem, stops = space.problem, count is None or tol is not None
+def by_rows(space: RowSpace, start: Array, tol: float | None) -> Solver:
+    problem = space.problem
     initial_cost = problem.checked(space.cost(start))
     if space.is_sharp:
-        return NewtonStep(start, initial_cost, *space.minimum(), stops)
+        return NewtonStep(start, initial_cost, *space.minimum(), stops=tol is not None)
 
     # Small columns can vanish beside huge ones in products of rows, so a unit-free test follows.
     def check(point: Array) -> Solver:
+        trial = ConjugateGradients(problem, point, tol)
         if problem.data.n_features > AFFORDABLE:
-            return ConjugateGradients(problem, point, count, tol)
-        return _after_trial(_by_columns, USUAL_PASSES, problem, point, count, tol, even=False)
+            return trial
+        gives_up = partial(_is_too_slow, trial, USUAL_PASSES)
+        return Relay(trial, gives_up, lambda point: _by_columns(problem, point, tol))
 
     first = NewtonStep(start, initial_cost, *space.minimum(), stops=False)
     return Relay(first, lambda steps: steps == 1, check)
 
 
-def _by_columns(problem: Problem, start: Array, count: int | None, tol: float | None) -> Solver:
+def _by_columns(problem: Problem, start: Array, tol: float | None) -> Solver:
     data, intercept = problem.data, None if problem.fit_intercept else start[:, -1]
     summary = summarise(data, problem.penalty.l2 * data.total_weight, intercept)
-    stops = count is None or tol is not None
-    return NewtonStep(start, problem.checked(summary.cost(start)), *summary.minimum(), stops)
+    initial_cost = problem.checked(summary.cost(start))
+    return NewtonStep(start, initial_cost, *summary.minimum(), stops=tol is not None)
 
 
-def _direct(problem: Problem, start: Array, count: int | None, tol: float | None) -> Solver:
+def _direct(problem: Problem, start: Array, tol: float | None) -> Solver:
     space = row_space(problem, start[:, -1])
-    return by_rows(space, start, count, tol) if space else _by_columns(problem, start, count, tol)
+    return by_rows(space, start, tol) if space else _by_columns(problem, start, tol)
 
 
-def _after_trial(
-    method: Callable[[Problem, Array, int | None, float | None], Solver],
-    passes: float,
-    problem: Problem,
-    start: Array,
-    count: int | None,
-    tol: float | None,
-    even: bool,
-) -> Solver:
-    """Conjugate gradients, until a method that costs so many passes looks the quicker way on."""
-    trial = ConjugateGradients(problem, start, count, tol, even)
-
-    def gives_up(steps: int) -> bool:
-        if steps >= 2 * passes:
-            return True
-        return steps >= max(LEAST_TRIAL, passes / 10) and not trial.ends_within(passes)
-
-    return Relay(trial, gives_up, lambda point: method(problem, point, count, tol))
+def _is_too_slow(trial: ConjugateGradients, passes: float, steps: int) -> bool:
+    """Whether, after these steps, a method that costs so many passes looks the quicker way on."""
+    can_judge = steps >= max(LEAST_TRIAL, passes / 10)
+    return steps >= 2 * passes or (can_judge and not trial.ends_within(passes))
 
 
 def _side(data: Data) -> int:

@@ -17,7 +17,6 @@ from gdfast._losses import SQUARED
 from gdfast._problem import Problem, recentre
 from gdfast._types import Array
 
-DEFAULT_TOL = 1e-5  # its square bounds the cost's relative distance from the minimum
 LEAST_CURVATURE = 1e-8  # assumed of z-scored features where no penalty vouches for more
 ROUNDING = 1e-14  # relative to y, the smallest gradient or error that a pass can measure
 MAX_CANCELLATION = 1e5  # of a cost that is followed by recurrence
@@ -29,22 +28,17 @@ BULK_REACH = 3  # the eigenvalues of many like columns end at about this multipl
 class ConjugateGradients(Solver):
     """Each output descends by itself, on centred features and a centred y.
 
+    It stops with the cost within a share tol**2 of its minimum, or never if `tol` is None.
     Each column is scaled by its curvature, unless the run is `even`: see `_even_metric`.
     """
 
     cap = 100_000
 
     def __init__(
-        self,
-        problem: Problem,
-        start: Array,
-        count: int | None,
-        tol: float | None,
-        even: bool = False,
+        self, problem: Problem, start: Array, tol: float | None, even: bool = False
     ) -> None:
         self.problem, self.start = problem, start
-        self.stops = count is None or tol is not None
-        self.tol = DEFAULT_TOL if tol is None else tol
+        self.stops, self.tol = tol is not None, tol or 0.0
         self.centre, mean_square = problem.spread()
         self.frame = problem.moments.frame(self.centre)
         self.gram_times = _gram_operator(problem.data, self.frame)
@@ -133,12 +127,11 @@ class ConjugateGradients(Solver):
 
     def distance_of(self, output: Any, size: float) -> float:
         """At most 1 once the cost is within tol**2 of its minimum. It has no units."""
-        tol = self.tol * self.stops
-        allowed = 2 * tol**2 * output.cost
+        allowed = 2 * self.tol**2 * output.cost
         tests = (
             (output.slope, LEAST_CURVATURE * allowed + ROUNDING**2 * size),
             (output.steepness, self.problem.penalty.l2 * allowed),
-            (output.cost, tol**4 * size),  # a perfect fit
+            (output.cost, self.tol**4 * size),  # a perfect fit
         )
         if output.slope <= 0 or output.cost <= 0:
             return 0
