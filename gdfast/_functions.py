@@ -9,7 +9,7 @@ from gdfast._data import Block, passes
 from gdfast._driver import Run, Watch, drive
 from gdfast._fit import Fit, Path
 from gdfast._inputs import parameters, read, settings
-from gdfast._inputs.arrays import unwrap
+from gdfast._inputs.arrays import unwrap, unwrap_rows
 from gdfast._inputs.data import check_finite, map_rows
 from gdfast._losses import LOG, Loss
 from gdfast._order import ORDERS
@@ -28,7 +28,7 @@ def compute_cost(
     lambda_: float,
     sample_weight: DataLike,
 ) -> float:
-    X = unwrap(X)
+    X, y, sample_weight = unwrap_rows(X, y, sample_weight)
     cost: float | None = _kernels.active.direct_loss(
         loss, X, y, w, b, lambda_, sample_weight, False, _kernels.thread_count()
     )
@@ -50,7 +50,7 @@ def compute_gradient(
     lambda_: float,
     sample_weight: DataLike,
 ) -> tuple[Any, Any]:
-    X = unwrap(X)
+    X, y, sample_weight = unwrap_rows(X, y, sample_weight)
     slopes: tuple[Any, Any] | None = _kernels.active.direct_loss(
         loss, X, y, w, b, lambda_, sample_weight, True, _kernels.thread_count()
     )
@@ -115,7 +115,8 @@ def descend(
         settings.flag(fit_intercept, "fit_intercept"),
     )
     lambda_, n_threads = settings.number(lambda_, "lambda_"), settings.threads(n_threads)
-    watch, X = Watch(callback, progress, record_path), unwrap(X)
+    watch = Watch(callback, progress, record_path)
+    X, y, sample_weight = unwrap_rows(X, y, sample_weight)
 
     def as_fit(run: Run) -> Fit:
         point, cost, initial_cost, history, status, points = run

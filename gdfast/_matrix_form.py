@@ -18,7 +18,7 @@ def gradient_descent(
     array([[3.],
            [4.]])
     """
-    X = unwrap(X)
+    X, y = unwrap(X), unwrap(y, "y")
     found: tuple[Array, float, Array] | None = _kernels.active.direct_descent(
         SQUARED, X, y, None, None, settings.rate(alpha), iters, 0.0, None, False, settings.rates,
         _kernels.thread_count(),

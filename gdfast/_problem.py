@@ -8,9 +8,11 @@ from typing import NamedTuple
 
 import numpy as np
 
+from gdfast import _kernels
 from gdfast._data import RAW, Data, Frame, passes
 from gdfast._data.moments import Moments, feature_moments, target_moments
 from gdfast._inputs.data import check_finite
+from gdfast._inputs.values import LARGEST
 from gdfast._losses import Loss
 from gdfast._types import Array
 
@@ -72,7 +74,7 @@ class Problem:
         if self._origin is not None:
             return self._origin.moments
         moments = feature_moments(self.data)
-        if not np.isfinite(moments.variance).all():
+        if not _kernels.active.is_within(moments.variance, LARGEST):
             check_finite(self.data)
             raise ValueError("X is too large to scale: the squares of its values overflow float64")
         return moments
@@ -91,5 +93,6 @@ class Problem:
 def recentre(theta: Array, centre: Array) -> Array:
     """The same model for the features x - centre. A negative centre leads back."""
     moved = theta.copy()
-    moved[:, -1] += np.einsum("kj,j", theta[:, :-1], centre)
+    for row in moved:
+        row[-1] = row.item(-1) + _kernels.active.inner(row[:-1], centre)
     return moved

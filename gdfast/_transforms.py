@@ -59,6 +59,8 @@ def sigmoid(z: DataLike) -> Any:
     >>> sigmoid([-1000, 1000])
     array([0., 1.])
     """
+    if isinstance(z, (float, int)):
+        return _kernels.active.sigmoid_of(z)
     return _sigmoid(z) if type(z) is np.ndarray else map_values(z, _sigmoid)
 
 

@@ -8,12 +8,12 @@ schedules made here can be pickled and compared, and print as the call that made
 from __future__ import annotations
 
 import math
-from collections.abc import Callable
 from dataclasses import dataclass
-from numbers import Real
 from typing import TYPE_CHECKING
 
 import numpy as np
+
+from gdfast._inputs import settings
 
 if TYPE_CHECKING:
     from numpy.typing import ArrayLike, NDArray
@@ -39,13 +39,16 @@ class inverse_time:
     power: float = 1
 
     def __post_init__(self) -> None:
-        _check_positive("alpha", self.alpha)
-        _check_not_negative("decay", self.decay)
-        _check_not_negative("power", self.power)
+        settings.number(self.alpha, "alpha", positive=True)
+        settings.number(self.decay, "decay")
+        settings.number(self.power, "power")
 
     def __call__(self, t: ArrayLike) -> Rates:
+        growth = 1.0 + self.decay * _as_floats(t)
+        if self.power == 1:
+            return self.alpha / growth
         # A negative power fades to zero where a positive one would overflow.
-        return self.alpha * (1.0 + self.decay * _as_floats(t)) ** -float(self.power)
+        return self.alpha * growth ** -float(self.power)
 
 
 @dataclass(frozen=True)
@@ -60,7 +63,7 @@ class exponential:
     rate: float
 
     def __post_init__(self) -> None:
-        _check_positive("alpha", self.alpha)
+        settings.number(self.alpha, "alpha", positive=True)
         _check_fraction("rate", self.rate)
 
     def __call__(self, t: ArrayLike) -> Rates:
@@ -80,8 +83,8 @@ class step:
     factor: float
 
     def __post_init__(self) -> None:
-        _check_positive("alpha", self.alpha)
-        _check_count("every", self.every)
+        settings.number(self.alpha, "alpha", positive=True)
+        settings.count(self.every, "every", 1)
         _check_fraction("factor", self.factor)
 
     def __call__(self, t: ArrayLike) -> Rates:
@@ -100,8 +103,8 @@ class cosine:
     updates: int
 
     def __post_init__(self) -> None:
-        _check_positive("alpha", self.alpha)
-        _check_count("updates", self.updates)
+        settings.number(self.alpha, "alpha", positive=True)
+        settings.count(self.updates, "updates", 1)
 
     def __call__(self, t: ArrayLike) -> Rates:
         elapsed = np.minimum(_as_floats(t) / self.updates, 1.0)
@@ -115,29 +118,13 @@ def _as_floats(t: ArrayLike) -> Rates:
 
 def _powers(base: float, exponents: Rates) -> Rates:
     """``base**exponents``, skipping those that underflow, which are the slowest to compute."""
+    if exponents.size < 1000:
+        return float(base) ** exponents
     representable = exponents * math.log2(base) > -1075
     powers: Rates = np.power(base, exponents, out=np.zeros_like(exponents), where=representable)
     return powers
 
 
-def _check(name: str, value: object, allowed: str, holds: Callable[[float], bool]) -> None:
-    if isinstance(value, bool) or not isinstance(value, Real):
-        raise TypeError(f"{name} must be {allowed}, got {value!r}")
-    if not holds(float(value)):
-        raise ValueError(f"{name} must be {allowed}, got {value!r}")
-
-
-def _check_positive(name: str, value: float) -> None:
-    _check(name, value, "a finite number > 0", lambda x: 0 < x < math.inf)
-
-
-def _check_not_negative(name: str, value: float) -> None:
-    _check(name, value, "a finite number >= 0", lambda x: 0 <= x < math.inf)
-
-
 def _check_fraction(name: str, value: float) -> None:
-    _check(name, value, "a number in (0, 1]", lambda x: 0 < x <= 1)
-
-
-def _check_count(name: str, value: int) -> None:
-    _check(name, value, "a whole number >= 1", lambda x: x >= 1 and x.is_integer())
+    if settings.number(value, name, positive=True) > 1:
+        raise ValueError(f"{name} must be a number in (0, 1], got {value!r}")

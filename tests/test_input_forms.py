@@ -73,8 +73,9 @@ def test_form_of_every_argument(model, name):
 
 
 @pytest.mark.parametrize("frame", [pd.DataFrame, pl.DataFrame], ids=["pandas", "polars"])
-def test_frame_of_mixed_types(model, frame):
-    X, y = model.data()
+@pytest.mark.parametrize("n_rows", [20, 400])
+def test_frame_of_mixed_types(model, frame, n_rows):
+    X, y = model.data(n_rows, 3)
     columns = {"real": X[:, 0], "count": (3 * X[:, 1]).astype(np.int8), "flag": X[:, 2] > 0}
     clean = np.column_stack(list(columns.values()))
     assert_matches_reference(model, frame(columns), y, clean=(clean, y))

@@ -96,6 +96,8 @@ def test_both_routes_have_the_same_zscores(m, n, form):
     for part, same in zip(found, gdfast.zscore_normalize_features(indirect(form(X))), strict=True):
         assert_same(part, same)
     assert not found[0][:, 0].any()
+    for part, flat in zip(found, gdfast.zscore_normalize_features(form(X)[:, -1]), strict=True):
+        assert_same(flat, part[:, -1] if part.ndim == 2 else part.item(-1))
 
 
 def outcome(function, *args, **kwargs):

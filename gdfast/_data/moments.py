@@ -40,17 +40,15 @@ class Moments(NamedTuple):
 
     def frame(self, centre: Array, scale: Array | None = None, *, exact: bool = False) -> Frame:
         """The frame (x - centre) * scale. Unless `exact`, it may trade two digits for speed."""
-        if not centre.any():
+        if not np.count_nonzero(centre):
             return Frame(scale=scale)
-        shifted = self.full
-        if not exact and not (shifted & (centre**2 > MAX_OFFSET**2 * self.variance)).any():
-            shifted = np.zeros_like(shifted)
-        offset = np.where(shifted, 0.0, centre if scale is None else centre * scale)
-        return Frame(
-            np.where(shifted, centre, 0.0) if shifted.any() else None,
-            scale,
-            offset if offset.any() else None,
-        )
+        offset = centre if scale is None else centre * scale
+        is_far = exact or centre * centre > MAX_OFFSET**2 * self.variance
+        if not np.count_nonzero(self.full & is_far):
+            return Frame(None, scale, offset)
+        offset = np.where(self.full, 0.0, offset)
+        shift = np.where(self.full, centre, 0.0)
+        return Frame(shift, scale, offset if np.count_nonzero(offset) else None)
 
 
 def deviation(mean_square: Array) -> Array:
@@ -75,15 +73,9 @@ def block_moments(block: Block) -> Moments:
     n = block.n_features
     if not block.total_weight:
         return Moments(0.0, np.zeros(n), np.zeros(n), np.ones(n, bool))
-    # Sums are taken around one of the rows, so timestamps keep their digits and the variance of
-    # a constant column is exactly zero.
-    pivot = dense_row(block, 0 if block.weights is None else int(block.weights.argmax()))
-    weight, sums = _kernels.active.column_sums(block.table(Frame(pivot)), block.n_threads)
-    zeros, first, second = sums / weight
-    with np.errstate(all="ignore"):  # bad values are reported by whoever finds them in the result
-        first -= zeros * pivot
-        variance = np.maximum(second + zeros * pivot**2 - first**2, 0)
-        return Moments(weight, pivot + first, variance, zeros == 0)
+    return Moments(
+        block.total_weight, *_kernels.active.column_moments(block.table(), block.n_threads)
+    )
 
 
 def _target_moments(block: Block) -> Moments:

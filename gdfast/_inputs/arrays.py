@@ -37,11 +37,18 @@ def as_float64(values: DataLike, name: str) -> Array:
     return as_floats(values, name).astype(FLOAT64, copy=False)
 
 
-def unwrap(X: DataLike) -> DataLike:
+def unwrap(values: DataLike, name: str = "X") -> DataLike:
     """The array in a list or a frame. Anything else is returned as it is."""
-    if type(X) is np.ndarray or not (type(X) in (list, tuple) or is_frame(X)):
-        return X
-    return _as_array(X, "X")
+    if values is None or type(values) is np.ndarray:
+        return values
+    is_wrapped = type(values) in (list, tuple) or is_frame(values)
+    return as_floats(values, name, or_whole=True) if is_wrapped else values
+
+
+def unwrap_rows(X: DataLike, y: DataLike, weights: DataLike) -> tuple[DataLike, ...]:
+    if type(X) is type(y) is np.ndarray and weights is None:
+        return X, y, weights
+    return unwrap(X), unwrap(y, "y"), unwrap(weights, "sample_weight")
 
 
 def is_frame(values: object) -> bool:
@@ -91,19 +98,11 @@ def _as_array(values: DataLike, name: str) -> NDArray[Any]:
 
 
 def _from_pandas(values: Any) -> NDArray[Any]:
-    if values.ndim == 1:
-        types = {values.dtype}
-    else:
-        # Listing the columns' types is slow, and needless unless they mix into objects.
-        is_small = math.prod(values.shape) <= SMALL_FRAME
-        array = np.asarray((values if is_small else values.iloc[:0]).to_numpy())
-        if array.dtype.kind == "f" or (is_small and array.dtype != object):
-            return array if is_small else np.asarray(values.to_numpy())
-        types = set(values.dtypes)
-    is_plain = len(types) == 1 and isinstance(next(iter(types)), np.dtype)
-    if not is_plain and all(dtype.kind in "biuf" for dtype in types):
-        # Left to itself, pandas would mix these types in an array of objects.
-        return np.asarray(values.to_numpy(FLOAT64, na_value=np.nan))
+    # Listing the columns' types is slow, and pays only where many values would mix into objects.
+    if math.prod(values.shape) > SMALL_FRAME and values.iloc[:0].to_numpy().dtype == object:
+        types = set(values.dtypes) if values.ndim == 2 else {values.dtype}
+        if all(dtype.kind in "biuf" for dtype in types):
+            return np.asarray(values.to_numpy(FLOAT64, na_value=np.nan))
     return np.asarray(values.to_numpy())
 
 

@@ -25,8 +25,12 @@ def gauge(problem: Problem, is_centred: bool) -> Gauge:
     """The gauge for gradients taken on raw features, or on centred ones."""
     centre, mean_square = problem.spread()
     stiffness = mean_square + problem.penalty.l2 / problem.loss.max_curvature
-    weights = np.divide(1, stiffness, out=np.zeros_like(stiffness), where=stiffness > 0)
-    return Gauge(np.append(centre * (not is_centred), 0), np.append(weights, problem.fit_intercept))
+    means, weights = np.zeros(len(centre) + 1), np.zeros(len(centre) + 1)
+    np.divide(1.0, stiffness, out=weights[:-1], where=stiffness > 0.0)
+    weights[-1] = problem.fit_intercept
+    if not is_centred:
+        means[:-1] = centre
+    return Gauge(means, weights)
 
 
 def flat_enough(
@@ -34,6 +38,6 @@ def flat_enough(
 ) -> float:
     """The squared length of a standardised gradient that counts as zero."""
     y = problem.target_moments
-    variance = float(y.variance.sum())
-    size = variance + float(np.square(y.mean).sum()) or initial_cost
+    variance: float = sum(y.variance.tolist())
+    size = variance + sum(mean * mean for mean in y.mean.tolist()) or initial_cost
     return tol * tol * variance + rounding**2 * size

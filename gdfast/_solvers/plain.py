@@ -59,6 +59,7 @@ class PlainDescent(Solver):
         )  # fmt: skip
         self.initial_cost = problem.checked(self.descent.cost)
         self.next_look, self.cost_at_look = sys.maxsize, math.inf
+        self.end = count if tol is None else None  # where no gradient is needed
         if tol is not None or count is None:
             self.cap = min(max(10_000, int(CAP_WORK / step_work)), 10**6)
             self.tol = DEFAULT_TOL if tol is None else tol
@@ -70,7 +71,7 @@ class PlainDescent(Solver):
         first = self.descent.n_iter
         history = np.empty(min(limit, self.chunk, self.next_look - first))
         rates = settings.rates(self.alpha, first, len(history))
-        self.descent.run(rates, history)
+        self.descent.run(rates, history, first + len(history) == self.end)
         taken = self.descent.n_iter - first
         self.rate = rates.item(taken - 1 if taken < len(rates) else -1)
         if taken < len(history) and not self.descent.converged:
@@ -111,8 +112,9 @@ class PlainDescent(Solver):
             # The trace bounds L, and spares most healthy runs the search for it.
             trace = self.gram.diagonal().dot(self.metric) / self.problem.data.total_weight
             suspect = self.rate * (trace + self.problem.penalty.l2 * self.metric.max()) > 2
-            return bool(suspect and self.rate * self._curvature(steps=8) > 2)
-        return bool(suspect and self.rate * self.largest_curvature > 2)
+        # A few steps come near enough to L to clear most runs.
+        is_near = suspect and self.rate * self._curvature(steps=8) > 1.7
+        return bool(is_near and self.rate * self.largest_curvature > 2)
 
     def advice(self) -> str:
         return advise(1 / self.largest_curvature)

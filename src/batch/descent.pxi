@@ -12,6 +12,10 @@ cdef class Objective(Workspace):
     cdef double evaluate(self, const double* theta, double* gradient) except? -1 nogil:
         """Return the sum, and write its gradient."""
 
+    cdef double evaluate_last(self, const double* theta, double* gradient) except? -1 nogil:
+        """The same, where nothing will read the gradient."""
+        return self.evaluate(theta, gradient)
+
     def __call__(self, const double[:, ::1] theta):
         cdef double[:, ::1] gradient = np.empty((theta.shape[0], theta.shape[1]))
         cdef double value
@@ -82,17 +86,18 @@ cdef class Descent(Workspace):
         self.previous = self.gradient + theta.shape[0] * theta.shape[1]
         self.last_setback, self.threshold = -1, -1
         with nogil:
-            self.cost = self.evaluate()
+            self.cost = self.evaluate(False)
 
     def stop_below(self, double threshold, const double[::1] means, const double[::1] weights):
         """Converge once sum(weights * (gradient - means * intercept's gradient)**2) is this low."""
         self.threshold, self.means, self.test_weights = threshold, means, weights
         self.converged = self.is_flat()
 
-    def run(self, const double[:] rates, double[::1] history):
+    def run(self, const double[:] rates, double[::1] history, bint ends_run):
         """Take a step for each entry of `history`, and write the cost after it there.
 
-        Stops early at convergence, or before a step whose cost is not finite.
+        Stops early at convergence, or before a step whose cost is not finite. With `ends_run`, no
+        step or test may follow.
         """
         cdef Py_ssize_t i, size = self.theta.shape[0] * self.theta.shape[1]
         cdef double promised, cost
@@ -101,7 +106,7 @@ cdef class Descent(Workspace):
                 if self.converged:
                     break
                 promised = self.step(rates[i if rates.shape[0] > 1 else 0])
-                cost = self.evaluate()
+                cost = self.evaluate(ends_run and i + 1 == history.shape[0])
                 if not isfinite(cost):
                     copy(&self.theta[0, 0], self.previous, size)
                     break
@@ -127,10 +132,14 @@ cdef class Descent(Workspace):
                 gradient[j] *= move
         return total(gradient, self.theta.shape[0] * width)
 
-    cdef inline double evaluate(self) except? -1 nogil:
+    cdef inline double evaluate(self, bint is_last) except? -1 nogil:
         cdef Py_ssize_t j, k, n = self.theta.shape[1] - 1
-        cdef double cost = self.objective.evaluate(&self.theta[0, 0], self.gradient)
+        cdef double cost
         cdef double* w
+        if is_last:
+            cost = self.objective.evaluate_last(&self.theta[0, 0], self.gradient)
+        else:
+            cost = self.objective.evaluate(&self.theta[0, 0], self.gradient)
         cost *= self.mean_factor
         for j in range(self.theta.shape[0] * (n + 1)):
             self.gradient[j] *= self.mean_factor

@@ -85,6 +85,10 @@ cdef class TableObjective(Objective):
     cdef double evaluate(self, const double* theta, double* gradient) except? -1 nogil:
         return self.sweep.evaluate(theta, gradient)
 
+    cdef double evaluate_last(self, const double* theta, double* gradient) except? -1 nogil:
+        self.sweep.with_gradient = False
+        return self.sweep.evaluate(theta, NULL)
+
 
 def sum_loss(
     Table table, loss, const double[:, ::1] theta, double[:, ::1] gradient, int n_threads

@@ -41,6 +41,12 @@ cdef void sigmoid_share(void* job, Py_ssize_t share, int thread) noexcept nogil:
     apply_link(SIGMOID, whole.z + start, whole.out + start, min(whole.count - start, SIGMOID_SHARE))
 
 
+def sigmoid_of(double z):
+    cdef double p
+    apply_link(SIGMOID, &z, &p, 1)
+    return p
+
+
 def sigmoid(const double[::1] z, double[::1] out, int n_threads):
     cdef SigmoidJob job = SigmoidJob(first_or_null(z), <double*>first_or_null(out), z.shape[0])
     with nogil:

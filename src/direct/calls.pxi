@@ -87,7 +87,7 @@ def direct_descent(
         objective, loss, theta, None, fit_intercept, total_weight, lambda_ / total_weight
     )
     cdef double first_cost = descent.cost
-    descent.run(rates_of(alpha, 0, count), history)
+    descent.run(rates_of(alpha, 0, count), history, True)
     if descent.n_iter < count or descent.last_setback >= 0 or not descent.cost <= first_cost:
         return None
     return (theta, first_cost, history) if isfinite(first_cost) else None
@@ -110,33 +110,21 @@ def direct_predict(X, w, b, int link, int n_threads):
 
 
 def direct_zscores(X, int n_threads):
-    """The z-scores of a matrix, with each column's mean and deviation."""
+    """The z-scores of dense data, with each column's mean and deviation."""
     cdef Table table = plain_table(X, 1)
-    if table is None or table.X.indptr != NULL or X.ndim != 2:
+    if table is None or table.X.indptr != NULL:
         return None
-    cdef Py_ssize_t j, m = table.X.n_rows, n = table.X.n_columns
-    means, deviations = empty(n), empty(n)
-    cdef double* mean = <double*>inspect(means).values
+    cdef Py_ssize_t j, n = table.X.n_columns
+    means, deviations, _ = column_moments(table, n_threads)
     cdef double* deviation = <double*>inspect(deviations).values
-
-    # As in `block_moments`, the sums are taken around the first row.
-    read_values(mean, &table.X, table.X.values, table.X.column_stride, n, NULL, 0)
-    table.X.shift = mean
-    cdef MomentSweep sweep = MomentSweep(table, n_threads)
-    cdef double* scale = sweep.zeros(padded(n))
-    cdef double gap, variance
-    with nogil:
-        sweep.run()
+    cdef Workspace memory = Workspace()
+    cdef double* scale = memory.zeros(padded(n))
     for j in range(n):
-        gap = sweep.sums[sweep.vector_step + j] / m
-        variance = sweep.sums[2 * sweep.vector_step + j] / m - gap * gap
-        if not isfinite(variance):
+        if not isfinite(deviation[j]):
             return None
-        mean[j] += gap
-        deviation[j] = sqrt(variance) if variance > 0 else 1
+        deviation[j] = sqrt(deviation[j]) if deviation[j] > 0 else 1
         scale[j] = 1 / deviation[j]
-
-    table.X.scale = scale
+    table.X.shift, table.X.scale = <const double*>inspect(means).values, scale
     scaled = np.empty_like(X, FLOAT64)
-    standardise(table, scaled, n_threads)
-    return scaled, means, deviations
+    standardise(table, scaled if X.ndim == 2 else scaled[:, None], n_threads)
+    return (scaled, means, deviations) if X.ndim == 2 else (scaled, means.item(), deviation[0])
