@@ -2,7 +2,9 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable
+import math
+from collections.abc import Callable, Iterable, Sequence
+from dataclasses import dataclass
 from functools import partial
 from typing import NamedTuple
 
@@ -12,7 +14,7 @@ from gdfast import _kernels
 from gdfast._data import RAW, Block, Data, Frame
 from gdfast._losses import Loss
 from gdfast._order import block_seed, sample_orders
-from gdfast._problem import Penalty
+from gdfast._problem import Penalty, Problem
 from gdfast._solvers import budget
 from gdfast._types import Array
 
@@ -20,18 +22,18 @@ Rates = Callable[[int, int], Array]  # of so many updates from a first: one for 
 
 # What is recorded of each output in each epoch: see src/sgd/epochs.pxi.
 LOSS_MET, OBJECTIVE_MET, FINAL_PENALTY = map(int, _kernels.active.Record)
-NO_RECORDS = np.empty((0, 0, 3))
+Records = list[list[list[float]]]  # by epoch, output and kind; floats are quicker than small arrays
 
 L1_WORK = 8  # for each entry, since truncation may sweep columns that a sparse row lacks
 JOINT_ROWS = 2**15  # epochs share a kernel call up to this many rows, whose order stays in cache
 CACHED_ENTRIES = 2**15
-LONG_RUN = 24  # so many consecutive rows are read as well by columns
+LONG_RUN = 12  # so many consecutive rows are read as well by columns
 
 
 class Sampling(NamedTuple):
     """Which rows each update sees."""
 
-    order: str | None = None
+    order: str | None = None  # left out, it is the solver's choice
     seed: int = 0
     batch_size: int = 1
 
@@ -60,7 +62,8 @@ class Rule(NamedTuple):
         return self.sampling.order == "cyclic" and not self.skips_weightless
 
 
-class State(NamedTuple):
+@dataclass(slots=True)
+class State:
     """All that one epoch hands to the next. Each array has a line for each output."""
 
     theta: Array
@@ -69,29 +72,56 @@ class State(NamedTuple):
     mean: Array | None = None  # of the points visited
     paid: Array | None = None  # each weight's moves by L1 truncation
     lag: Array | None = None  # the extras' three running sums, if there are any; zeros at first
+    records: Array | None = None  # of the epochs under way, by epoch, output and kind
+
+    def copy(self) -> State:
+        """With its own copy of each array that the kernel changes."""
+        return State(
+            self.theta.copy(),
+            self.n_updates,
+            self.paces,
+            None if self.mean is None else self.mean.copy(),
+            None if self.paid is None else self.paid.copy(),
+            None if self.lag is None else self.lag.copy(),
+            None if self.records is None else self.records.copy(),
+        )
 
 
 def run_epochs(
     data: Data, rule: Rule, state: State, first_epoch: int, limit: int
-) -> tuple[State, Array]:
-    """Run from one to `limit` epochs. Return the new state, and records indexed by output, epoch
-    and kind. If the first epoch overflows, there are none, and the state is the old one.
+) -> tuple[State, Records]:
+    """Run from one to `limit` epochs, and return a new state with their records. If the first
+    epoch overflows, there are none, and the state is the old one.
     """
     n_epochs = 1
     if limit > 1 and isinstance(data, Block):  # on small data, Python would take most of the time
-        fitting = min(JOINT_ROWS, _rows_per_call(data, rule, state)) // data.n_rows
-        n_epochs = max(1, min(limit, fitting))
+        fitting = min(JOINT_ROWS, _visits_per_call(data, rule, state)) // data.n_rows
+        n_epochs = min(limit, fitting) or 1
     order, seed, batch_size = rule.sampling
-    epoch_seed = block_seed(order, seed, first_epoch)
     visit = partial(_visit, rule, first_epoch, n_epochs)
-    after, records = data.carry(visit, (state, NO_RECORDS), epoch_seed, batch_size)
-    is_finite = np.isfinite(records)
-    if np.count_nonzero(is_finite) == records.size:
-        return after, records
-    n_finite = int(is_finite.all(axis=(0, 2)).argmin())
-    if n_finite:
-        return run_epochs(data, rule, state, first_epoch, n_finite)
-    return state, records[:, :0]
+    after = data.carry(visit, state, block_seed(order, seed, first_epoch), batch_size)
+    n_finite = _kernels.active.count_finite_epochs(after.records)
+    if n_finite == n_epochs:
+        assert after.records is not None
+        records, after.records = after.records, None
+        return after, records.tolist()
+    return run_epochs(data, rule, state, first_epoch, n_finite) if n_finite else (state, [])
+
+
+def cost_met(epoch: Iterable[Sequence[float]], total_weight: float) -> float:
+    """The mean loss met in an epoch plus the penalty at its end, from each output's record."""
+    cost = 0.0
+    for record in epoch:
+        cost += record[LOSS_MET] / total_weight + record[FINAL_PENALTY]
+    return cost
+
+
+def starting_cost(problem: Problem, start: Array) -> float:
+    """The cost at the start of a run. Weights of zero spare a pass over X."""
+    if np.count_nonzero(start[:, :-1]):
+        return problem.checked(problem.cost(start))
+    total = problem.data.sum(_intercept_loss, problem.loss, start)
+    return problem.checked(total / problem.data.total_weight)
 
 
 def row_major(block: Data, rule: Rule) -> Data:
@@ -112,47 +142,37 @@ def row_major(block: Data, rule: Rule) -> Data:
     )
 
 
-def safe_rate(data: Data, rule: Rule) -> float:
-    """A constant rate at which no update overshoots."""
-    norm = max(data.map(_largest_row_norm, rule.frame)) * rule.weight_factor
-    if rule.class_weights is not None:
-        norm *= rule.class_weights.max()
-    shrink = rule.penalty.l2 * (1 if rule.frame.scale is None else rule.frame.scale.max() ** 2)
-    return 0.5 / (rule.loss.max_curvature * norm + shrink)
-
-
-def _visit(
-    rule: Rule, first_epoch: int, n_epochs: int, block: Block, carried: tuple[State, Array]
-) -> tuple[State, Array]:
+def _visit(rule: Rule, first_epoch: int, n_epochs: int, block: Block, state: State) -> State:
     """One block's share of the epochs."""
     kept = np.flatnonzero(block.weights) if rule.skips_weightless else None  # type: ignore[arg-type]
     n_rows = block.n_rows if kept is None else len(kept)
     if not n_rows:
-        return carried
-    state, records = carried
-    state = State._make([part.copy() if isinstance(part, np.ndarray) else part for part in state])
+        return state
+    state = state.copy()
+    if state.records is None:
+        state.records = np.zeros((n_epochs, len(state.theta), 3))
     order, seed, batch_size = rule.sampling
-    assert order is not None
-    orders = sample_orders(order, n_rows, seed + block.first_row, first_epoch, n_epochs)
+    orders = sample_orders(
+        order or "shuffle", n_rows, seed + block.first_row, first_epoch, n_epochs
+    )
     orders = orders if kept is None else kept[orders]
     batch_size = min(batch_size, n_rows)
-    step = batch_size * -(-_rows_per_call(block, rule, state) // batch_size)
+    step = n_rows  # epochs are joint only if they all fit
+    if n_epochs == 1:
+        step = batch_size * math.ceil(_visits_per_call(block, rule, state) / batch_size)
     table = block.table(rule.frame)
     for first in range(0, n_rows, step):
         visits = orders[:, first : first + step]
-        n_updates = n_epochs * -(-visits.shape[1] // batch_size)
-        rates, earlier = rule.rates(state.n_updates, n_updates), records
-        records = _kernels.active.sample_updates(
+        n_updates = n_epochs * math.ceil(visits.shape[1] / batch_size)
+        rates = rule.rates(state.n_updates, n_updates)
+        _kernels.active.sample_updates(
             table, rule, state, visits, rates, batch_size, block.n_threads
         )
-        if earlier.size:
-            with np.errstate(over="ignore", invalid="ignore"):
-                records[..., :FINAL_PENALTY] += earlier[..., :FINAL_PENALTY]
-        state = State(state.theta, state.n_updates + n_updates, *state[2:])
-    return state, records
+        state.n_updates += n_updates
+    return state
 
 
-def _rows_per_call(block: Block, rule: Rule, state: State) -> int:
+def _visits_per_call(block: Block, rule: Rule, state: State) -> int:
     is_dense_update = rule.penalty.l2 and rule.frame.scale is not None
     row_length = block.n_features if is_dense_update else block.n_entries / block.n_rows
     row_length *= L1_WORK if rule.penalty.l1 else 1
@@ -161,5 +181,5 @@ def _rows_per_call(block: Block, rule: Rule, state: State) -> int:
     return max(budget.visits_per_call(row_length, len(state.theta)), least)
 
 
-def _largest_row_norm(block: Block, frame: Frame) -> float:
-    return float(_kernels.active.largest_row_norm(block.table(frame)))
+def _intercept_loss(block: Block, loss: Loss, theta: Array) -> float:
+    return float(_kernels.active.intercept_loss(block.table(), loss, theta))

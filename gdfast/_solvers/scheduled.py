@@ -3,7 +3,8 @@
 from __future__ import annotations
 
 import math
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Sequence
+from dataclasses import replace
 from typing import NamedTuple
 
 import numpy as np
@@ -13,18 +14,17 @@ from gdfast._driver import Solver
 from gdfast._inputs.data import check_finite
 from gdfast._losses import LOG
 from gdfast._problem import Problem
+from gdfast._solvers.advice import working_rate
 from gdfast._solvers.epochs import (
-    FINAL_PENALTY,
-    LOSS_MET,
     OBJECTIVE_MET,
     Rule,
     State,
+    cost_met,
     row_major,
     run_epochs,
-    safe_rate,
+    starting_cost,
 )
 from gdfast._solvers.plain import has_blown_up
-from gdfast._solvers.stochastic import starting_cost
 from gdfast._types import Array
 
 SLOWDOWN = 5  # of the adaptive rate, at each plateau
@@ -69,7 +69,7 @@ class ScheduledDescent(Solver):
         self.initial_cost = starting_cost(problem, state.theta)
         is_penalised = bool(stopping and not stopping.errors and not rule.aggression)
         self.rule = rule._replace(meets_penalty=is_penalised)
-        self.state = state._replace(paces=np.ones(n_outputs))
+        self.start, self.state = state, replace(state, paces=np.ones(n_outputs))
         self.running = {k: Patience(stopping) for k in range(n_outputs)} if stopping else {}
         self.latest: dict[int, list[float]] = {}  # each output's record, kept once it stops
         self.cost_met = self.initial_cost
@@ -80,20 +80,19 @@ class ScheduledDescent(Solver):
             idle = max(patience.idle for patience in self.running.values())
             limit = 1 if stopping.errors else min(limit, stopping.patience - idle)
         self.state, records = run_epochs(self.rows, self.rule, self.state, self.epoch, limit)
-        if not records.size:
+        if not records:
             check_finite(self.rows)
             self.status = "diverged"
-            return np.empty(0)
-        self.epoch += records.shape[1]
-        # Plain floats from here: on small data, NumPy's calls would cost more than the epochs.
-        history, n_rows = [], self.rows.n_rows
-        for epoch in records.swapaxes(0, 1).tolist():
+        self.epoch += len(records)
+        history = []
+        for epoch in records:
             if stopping:
                 self.latest.update((k, epoch[k]) for k in self.running)
-                met = [record[OBJECTIVE_MET] / n_rows for record in epoch]
+                met = [record[OBJECTIVE_MET] / self.rows.n_rows for record in epoch]
                 self._judge(stopping, stopping.errors(self.state.theta) if stopping.errors else met)
-            history.append(total_cost(self.latest.values() if stopping else epoch, self.rows))
-        self.cost_met = history[-1]
+            latest = self.latest.values() if stopping else epoch
+            self.cost_met = cost_met(latest, self.rows.total_weight)
+            history.append(self.cost_met)
         return np.array(history)
 
     def _judge(self, stopping: Stopping, errors: Sequence[float] | Array) -> None:
@@ -123,15 +122,7 @@ class ScheduledDescent(Solver):
         return not is_bounded and has_blown_up(self.problem, self.state.theta, self)
 
     def advice(self) -> str:
-        return advice(self.rows, self.rule)
-
-
-def total_cost(records: Iterable[Sequence[float]], data: Data) -> float:
-    """The cost met in an epoch, from each output's record."""
-    cost = 0.0
-    for record in records:
-        cost += record[LOSS_MET] / data.total_weight + record[FINAL_PENALTY]
-    return cost
+        return advice(self.problem, self.rows, self.rule, self.start)
 
 
 def model_of(rule: Rule, state: State) -> Array:
@@ -144,15 +135,12 @@ def model_of(rule: Rule, state: State) -> Array:
     return np.where(state.mean.any(axis=1, keepdims=True), state.mean, state.theta)
 
 
-def advice(data: Data, rule: Rule) -> str:
+def advice(problem: Problem, rows: Data, rule: Rule, start: State) -> str:
+    rate = working_rate(rows, rule, start, problem.cost)
     return (
         'The learning rate is too large for this data. Use learning_rate="auto" with no eta0, '
-        f'scale the features, or try learning_rate="constant" with eta0={safe_rate(data, rule):.2g}'
+        f'scale the features, or try learning_rate="constant" with eta0={rate:.2g}'
     )
-
-
-def constant(eta0: float, _first: int, _count: int) -> Array:
-    return np.array((eta0,))
 
 
 def inverse_scaling(eta0: float, power: float, first: int, count: int) -> Array:

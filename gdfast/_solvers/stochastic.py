@@ -7,24 +7,22 @@ from functools import partial
 
 import numpy as np
 
-from gdfast import _kernels
-from gdfast._data import RAW, Block
+from gdfast._data import RAW
 from gdfast._data.moments import deviation
 from gdfast._driver import Solver
 from gdfast._inputs import settings
 from gdfast._inputs.data import check_finite
-from gdfast._losses import Loss
 from gdfast._problem import Problem, recentre
 from gdfast._solvers import budget, convergence
+from gdfast._solvers.advice import working_rate
 from gdfast._solvers.epochs import (
-    FINAL_PENALTY,
-    LOSS_MET,
     Rule,
     Sampling,
     State,
+    cost_met,
     row_major,
     run_epochs,
-    safe_rate,
+    starting_cost,
 )
 from gdfast._solvers.plain import advise, has_blown_up
 from gdfast._types import Array, Schedule
@@ -58,19 +56,20 @@ class StochasticDescent(Solver):
             frame = problem.moments.frame(self.centre, self.scale, exact=True)
             start = recentre(start, self.centre)
             start[:, :-1] /= self.scale
-        self.state = State(start)
+        self.start = self.state = State(start)
         self.rule = Rule(
             problem.loss,
             partial(settings.rates, alpha),
             problem.penalty,
             problem.fit_intercept,
-            sampling._replace(order=sampling.order or "shuffle"),
+            sampling,
             data.n_rows / data.total_weight,
             frame,
         )
         self.rows = row_major(data, self.rule)
-        epoch_work = len(start) * data.n_rows * budget.visit_work(data.n_entries / data.n_rows)
-        self.cap = min(max(100, int(CAP_WORK / epoch_work)), 10_000)
+        if count is None:
+            epoch_work = len(start) * data.n_rows * budget.visit_work(data.n_entries / data.n_rows)
+            self.cap = min(max(100, int(CAP_WORK / epoch_work)), 10_000)
         self.plateau = None
         if tol is not None or count is None:
             self.plateau = _Plateau(problem, DEFAULT_TOL if tol is None else tol, self)
@@ -79,21 +78,22 @@ class StochasticDescent(Solver):
         if self.plateau:  # it cannot be reached sooner
             limit = min(limit, PATIENCE - self.plateau.idle)
         self.state, records = run_epochs(self.rows, self.rule, self.state, self.epoch, limit)
-        sums = records.sum(axis=0)
-        costs: Array = sums[:, LOSS_MET] / self.rows.n_rows + sums[:, FINAL_PENALTY]
-        if not len(costs):
+        if not records:
             check_finite(self.rows)
             self.status = "diverged"
-            return costs
+        costs = [cost_met(epoch, self.rows.n_rows) for epoch in records]
         self.epoch, self.known_cost = self.epoch + len(costs), None
-        if self.plateau and any(map(self.plateau.is_reached, costs.tolist())):
+        if self.plateau and any(map(self.plateau.is_reached, costs)):
             self.status = "converged"
-        return costs
+        return np.array(costs)
 
     def point(self) -> Array:
+        return self._unscaled(self.state.theta)
+
+    def _unscaled(self, theta: Array) -> Array:
         if self.centre is None:
-            return self.state.theta
-        theta = self.state.theta.copy()
+            return theta
+        theta = theta.copy()
         theta[:, :-1] *= self.scale
         return recentre(theta, -self.centre)
 
@@ -108,19 +108,10 @@ class StochasticDescent(Solver):
         return has_blown_up(self.problem, self.state.theta, self)
 
     def advice(self) -> str:
-        return advise(safe_rate(self.rows, self.rule))
+        def cost(theta: Array) -> float:
+            return self.problem.cost(self._unscaled(theta))
 
-
-def starting_cost(problem: Problem, start: Array) -> float:
-    """The cost at the start of a run. Weights of zero spare a pass over X."""
-    if np.count_nonzero(start[:, :-1]):
-        return problem.checked(problem.cost(start))
-    total = problem.data.sum(_intercept_loss, problem.loss, start)
-    return problem.checked(total / problem.data.total_weight)
-
-
-def _intercept_loss(block: Block, loss: Loss, theta: Array) -> float:
-    return float(_kernels.active.intercept_loss(block.table(), loss, theta))
+        return advise(working_rate(self.rows, self.rule, self.start, cost))
 
 
 class _Plateau:

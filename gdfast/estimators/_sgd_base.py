@@ -13,7 +13,7 @@ from gdfast._inputs import arrays, settings
 from gdfast._inputs.data import check_finite
 from gdfast._problem import Problem
 from gdfast._solvers import scheduled
-from gdfast._solvers.epochs import Rule, Sampling, State, run_epochs
+from gdfast._solvers.epochs import Rule, Sampling, State, cost_met, run_epochs
 from gdfast._solvers.scheduled import ScheduledDescent, Stopping
 from gdfast._types import Array, DataLike
 from gdfast.estimators import _sgd_automatic
@@ -116,14 +116,16 @@ class BaseSGD(SparseCoefficients):
         rule, state = self._rule(chosen, class_weights), _fresh_state(chosen, theta, self.t_)
         if state.mean is not None:
             last = self._last_point
-            state = state._replace(theta=theta if last is None else last, mean=theta)
+            state.theta, state.mean = theta if last is None else last, theta
         # Counting updates as epochs gives each call a shuffle of its own.
         state, records = run_epochs(data, rule, state, state.n_updates, 1)
-        if not records.size:
+        if not records:
             check_finite(data)
-            raise DivergenceError(f"the cost overflowed. {scheduled.advice(data, rule)}")
+            problem = Problem(data, chosen.loss, chosen.penalty)
+            advice = scheduled.advice(problem, data, rule, state)
+            raise DivergenceError(f"the cost overflowed. {advice}")
         self._keep(rule, state)
-        return scheduled.total_cost(records[:, 0].tolist(), data)
+        return cost_met(records[0], data.total_weight)
 
     def _sampling(self, chosen: Settings) -> Sampling:
         return Sampling(chosen.order, self._seed, chosen.batch_size)

@@ -140,4 +140,4 @@ def _schedule(model: Any, alpha: float, power: float) -> tuple[str, Rates]:
             f"learning_rate={name!r} only works with loss 'hinge' or 'epsilon_insensitive', "
             f"got {model.loss!r}"
         )
-    return name, partial(scheduled.constant, eta0)
+    return name, partial(settings.rates, eta0)

@@ -171,7 +171,7 @@ cdef class SampleUpdates(Workspace):
     cdef void end_epoch(self, Learner* learner, Norms first, Py_ssize_t epoch) noexcept nogil:
         cdef const Epoch* e = &self.shared
         cdef Model* model = &learner.model
-        cdef double* record = &self.records[learner.output, epoch, 0]
+        cdef double* record = &self.records[epoch, learner.output, 0]
         if learner.extras != NULL:
             close_ledger(&learner.extras.l1, model)
         settle(model)
@@ -179,8 +179,8 @@ cdef class SampleUpdates(Workspace):
             close_average(&learner.extras.average, model)
         flush(learner.tally, e.loss)
         cdef Norms last = measure(model.v, model.n_columns, 1, e.X.scale)
-        record[<int>LOSS_MET] = learner.tally.total
-        record[<int>OBJECTIVE_MET] = learner.tally.unweighted
+        record[<int>LOSS_MET] += learner.tally.total
+        record[<int>OBJECTIVE_MET] += learner.tally.unweighted
         record[<int>FINAL_PENALTY] = penalty(e, last) + 0 * (model.intercept * model.intercept)
         if e.follows_norms:
             record[<int>OBJECTIVE_MET] += penalty(e, learner.norms_met)
@@ -203,13 +203,13 @@ def sample_updates(
     """Visit the rows in each of `orders`, moving the arrays of `state` in place.
 
     `rule` and `state` are described in gdfast._solvers.epochs. `rates` has an entry for each
-    mini-batch, or one for all. The result is indexed by output, epoch and `Record`.
+    mini-batch, or one for all.
     """
     cdef SampleUpdates updates = SampleUpdates()
     updates.table, updates.orders = table, orders
     updates.weight_factor, updates.class_weights = rule.weight_factor, rule.class_weights
     updates.theta, updates.paces, updates.lag = state.theta, state.paces, state.lag
-    updates.paid, updates.mean = state.paid, state.mean
+    updates.paid, updates.mean, updates.records = state.paid, state.mean, state.records
     updates.n_averaged = state.n_updates - rule.unaveraged
     updates.aggression, updates.meets_penalty = rule.aggression, rule.meets_penalty
     updates.has_ledger = updates.paid is not None and needs_ledger(&table.X, batch_size)
@@ -227,8 +227,16 @@ def sample_updates(
     e.follows_norms = updates.meets_penalty and batch_size == 1 and not updates.has_ledger
     e.lead, e.staging_size = prefetch_lead(&e.X), staging_size(&e.X)
 
-    updates.records = records = np.zeros((updates.theta.shape[0], orders.shape[0], 3))
     updates.plan(n_threads)
     updates.allocate()
     updates.run()
-    return records
+
+
+def count_finite_epochs(const double[:, :, ::1] records):
+    """How many epochs came before the first overflow."""
+    cdef Py_ssize_t epoch, k, size = records.shape[1] * records.shape[2]
+    for epoch in range(records.shape[0]):
+        for k in range(size):
+            if not isfinite((&records[epoch, 0, 0])[k]):
+                return epoch
+    return records.shape[0]

@@ -4,7 +4,6 @@
 cdef enum:
     MIN_POOLED = 8  # rows of a batch times outputs, if the rows are pooled where they lie
     MIN_GATHERED = 12  # and if they are not
-    POOL_CHUNK_WORK = 6000  # multiplications
     MAX_POOL_CHUNKS = 8
     MAX_TEAM = 12
     TEAM_WEIGHTS = 24 * 1024  # with as many pooled, they fit a second-level cache
@@ -35,7 +34,7 @@ cdef Py_ssize_t count_chunks(const Epoch* e) noexcept nogil:
         return 1
     return count_shares(
         min(
-            e.batch_size * (e.X.n_columns + 2 * WORK_PER_ROW) // POOL_CHUNK_WORK,
+            e.batch_size * (e.X.n_columns + WORK_PER_ROW) // MIN_CHUNK_WORK,
             2 if 16 <= e.batch_size < 256 else e.batch_size // 128,
             MAX_POOL_CHUNKS,
         )

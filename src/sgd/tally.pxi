@@ -31,15 +31,20 @@ cdef void flush(Tally* tally, Loss loss) noexcept nogil:
 def intercept_loss(Table table, loss, const double[:, ::1] theta):
     """The weighted sum of the loss if all weights are zero, which needs no pass over X."""
     cdef Loss definition = as_loss(loss)
-    cdef Py_ssize_t output, i
-    cdef double b, weight
-    cdef Tally tally
-    tally.count, tally.total, tally.unweighted = 0, 0, 0
+    cdef double z[TALLY_SIZE]
+    cdef double values[TALLY_SIZE]
+    cdef double result = 0
+    cdef Py_ssize_t output, start, count, i
     with nogil:
         for output in range(theta.shape[0]):
-            b = theta[output, table.X.n_columns]
-            for i in range(table.X.n_rows):
-                weight = 1 if table.weights == NULL else table.weights[i]
-                record(&tally, definition, b, table.targets[output, i], weight)
-        flush(&tally, definition)
-    return tally.total
+            start = 0
+            while start < table.X.n_rows:
+                count = min(table.X.n_rows - start, TALLY_SIZE)
+                for i in range(count):
+                    z[i] = theta[output, table.X.n_columns]
+                apply_loss(definition, z, &table.targets[output, start], values, count)
+                if table.weights != NULL:
+                    multiply(values, table.weights + start, count)
+                result += total(values, count)
+                start += count
+    return result
