@@ -32,6 +32,7 @@ def route(request, monkeypatch):
     """Send any data down one route."""
     monkeypatch.setattr(least_squares, "is_wide", lambda _: request.param == "rows")
     monkeypatch.setattr(least_squares, "TINY", 0)
+    monkeypatch.setattr(least_squares, "NEARLY_SQUARE", -np.inf)
     if "conjugate" in request.param:
         monkeypatch.setattr(least_squares, "is_direct", lambda *_: False)
         budget = 1 if "direct" in request.param else 10**6

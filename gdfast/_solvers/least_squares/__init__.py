@@ -29,16 +29,19 @@ DEFAULT_TOL = 1e-5  # its square bounds the cost's relative distance from the mi
 
 # Sides of the square matrix.
 TINY = 64
+NEARLY_SQUARE = 20  # so many more columns than rows cost less than the longer way by rows
 LARGE = 1024  # a dense one now costs so many passes that a few spent on a trial hardly count
 AFFORDABLE = 4096  # in memory, however small the data
 
 # Passes of conjugate gradients.
-USUAL_PASSES = 25  # on well-conditioned data, with their preparation
+USUAL_PASSES = 20  # on well-conditioned data; twice as many with no penalty to vouch for the end
+SCOUT_SPEED_UP = 3  # of a scaled run over an even one
 LEAST_TRIAL = 6  # before their pace is judged
 PATIENCE = 2000  # spent on the shortest minimiser, before settling for any
 
 # Times, in dense multiplications of a pass.
 CALL_WORK = 2e5
+SETUP_WORK = 3e6  # of conjugate gradients
 SPARSE_WORK = 5
 MATRIX_ENTRY_WORK = 100
 BLOCKED_SPEED_UP = 3
@@ -51,9 +54,7 @@ def solver(problem: Problem, start: Array, count: int | None, tol: float | None)
     if is_direct(data, l2):
         return _direct(problem, start, tol)
     if _is_affordable(data):
-        trial = ConjugateGradients(problem, start, tol, even=True)
-        gives_up = partial(_is_too_slow, trial, _direct_passes(data))
-        return Relay(trial, gives_up, lambda point: _direct(problem, point, tol))
+        return _trial(problem, start, tol)
     if l2 or data.n_features < data.n_rows:
         return ConjugateGradients(problem, start, tol, even=l2 > 0)
     return Relay(
@@ -70,23 +71,24 @@ def is_direct(data: Data, l2: float) -> bool:
         return True
     if not _is_affordable(data):
         return False
-    return not (data.is_sparse or l2) or _direct_passes(data) <= USUAL_PASSES
+    if not l2:
+        return not data.is_sparse or _direct_passes(data) <= 2 * USUAL_PASSES
+    return _direct_passes(data) <= USUAL_PASSES
 
 
 def is_wide(data: Data) -> bool:
-    """Whether the matrix of the rows is the smaller, and they are all at hand to form it."""
-    return data.n_features > data.n_rows and isinstance(data, Block)
+    """Whether the matrix of the rows is no larger, and they are all at hand to form it."""
+    return data.n_features >= data.n_rows and isinstance(data, Block)
 
 
 def row_space(problem: Problem, intercept: Array) -> RowSpace | None:
     """The factor of the rows, or None if the columns serve better."""
-    if not is_wide(problem.data):
+    data, l2 = problem.data, problem.penalty.l2
+    if not is_wide(data) or (l2 and data.n_features <= max(data.n_rows, TINY) + NEARLY_SQUARE):
         return None
-    if problem.data.n_features > TINY:
-        return RowSpace(problem, intercept)
-    # Few columns are quick unless they depend on one another, and they lose no digits to units.
-    space = None if problem.penalty.l2 else RowSpace(problem, intercept)
-    return space if space and space.is_sharp else None
+    space = RowSpace(problem, intercept)
+    # Few columns are quick enough, and they lose no digits to one another's units.
+    return space if space.is_sharp or data.n_features > TINY else None
 
 
 def by_rows(space: RowSpace, start: Array, tol: float | None) -> Solver:
@@ -119,6 +121,22 @@ def _direct(problem: Problem, start: Array, tol: float | None) -> Solver:
     return by_rows(space, start, tol) if space else _by_columns(problem, start, tol)
 
 
+def _trial(problem: Problem, start: Array, tol: float | None) -> Solver:
+    """Conjugate gradients, for as long as they promise to beat a direct solution."""
+    passes, data = _direct_passes(problem.data), problem.data
+    trial = ConjugateGradients(problem, start, tol, even=True)
+    if tol and not problem.penalty.l2 and data.n_features < data.n_rows:
+        # An even run is slow to prove that it has arrived. A scaled one soon finds the least cost.
+        scout, steps = ConjugateGradients(problem, start, tol), 0
+        while scout.status is None:
+            if _is_too_slow(scout, passes / SCOUT_SPEED_UP, steps):
+                return _direct(problem, start, tol)
+            steps += len(scout.advance(1))
+        trial.least_costs = scout.costs()
+    gives_up = partial(_is_too_slow, trial, passes)
+    return Relay(trial, gives_up, lambda point: _direct(problem, point, tol))
+
+
 def _is_too_slow(trial: ConjugateGradients, passes: float, steps: int) -> bool:
     """Whether, after these steps, a method that costs so many passes looks the quicker way on."""
     can_judge = steps >= max(LEAST_TRIAL, passes / 10)
@@ -141,4 +159,4 @@ def _direct_passes(data: Data) -> float:
     gram = data.n_entries * line_length * (2 if data.is_sparse else 0.5 / BLOCKED_SPEED_UP)
     factor = side**2 * (MATRIX_ENTRY_WORK + side / 6 / BLOCKED_SPEED_UP)
     step = data.n_targets * (2 * entry_work * data.n_entries + 20 * data.n_features)
-    return (gram + factor) / (step + CALL_WORK + data.pass_overhead)
+    return (gram + factor - SETUP_WORK) / (step + CALL_WORK + data.pass_overhead)

@@ -43,7 +43,12 @@ class ConjugateGradients(Solver):
         self.frame = problem.moments.frame(self.centre)
         self.gram_times = _gram_operator(problem.data, self.frame)
         stiffness = mean_square + problem.penalty.l2
+        stiffest = stiffness.max()
         self.gauge = np.divide(1, stiffness, out=stiffness, where=stiffness > 0)
+        # Huge columns may differ by no more than the size of the smallest.
+        self.least_curvature = min(
+            LEAST_CURVATURE, 1 / (float(stiffest) * float(self.gauge.max()) or 1)
+        )
         self.metric = _even_metric(problem, self.gauge, mean_square) if even else self.gauge
 
         y = problem.target_moments
@@ -58,6 +63,7 @@ class ConjugateGradients(Solver):
             self.initial_cost = problem.checked(sum(self.measured_costs) + miss)
         size = y.variance + np.square(y.mean - self.level)
         self.sizes = np.where(size > 0, size, self.measured_costs).tolist()
+        self.least_costs = [0.0] * len(start)  # as far as anyone has found out
         self.costs_when_done = [math.inf] * len(start)
         self.distances: list[float] = []  # the greatest after each step
         self.restart()
@@ -106,7 +112,7 @@ class ConjugateGradients(Solver):
                 output.cost = cost
         for output in self.outputs:
             output.turn()
-        self.distance = list(map(self.distance_of, self.outputs, self.sizes))
+        self.judge()
         if len(self.distances) >= MAX_TRUSTED_STEPS and max(self.distance) <= 1:
             self.measure()
             self.restart()
@@ -119,19 +125,22 @@ class ConjugateGradients(Solver):
         """Go straight downhill from the point just measured."""
         each = zip(self.measured_costs, self.theta, self.gradient, self.direction, strict=True)
         self.outputs = [self.conjugates(*state, self.metric) for state in each]
-        self.distance = list(map(self.distance_of, self.outputs, self.sizes))
+        self.judge()
 
     def conjugates(self, cost: float, w: Array, g: Array, direction: Array, metric: Array) -> Any:
         weight, l2 = self.problem.data.total_weight, self.problem.penalty.l2
         return _kernels.active.Conjugates(cost, w, g, direction, metric, self.gauge, weight, l2)
 
-    def distance_of(self, output: Any, size: float) -> float:
+    def judge(self) -> None:
+        self.distance = list(map(self.distance_of, self.outputs, self.sizes, self.least_costs))
+
+    def distance_of(self, output: Any, size: float, least_cost: float) -> float:
         """At most 1 once the cost is within tol**2 of its minimum. It has no units."""
-        allowed = 2 * self.tol**2 * output.cost
+        allowed = self.tol**2 * output.cost
         tests = (
-            (output.slope, LEAST_CURVATURE * allowed + ROUNDING**2 * size),
-            (output.steepness, self.problem.penalty.l2 * allowed),
-            (output.cost, self.tol**4 * size),  # a perfect fit
+            (output.slope, 2 * self.least_curvature * allowed + ROUNDING**2 * size),
+            (output.steepness, 2 * self.problem.penalty.l2 * allowed),
+            (output.cost - least_cost, allowed / 2 + self.tol**4 * size),  # or a perfect fit
         )
         if output.slope <= 0 or output.cost <= 0:
             return 0

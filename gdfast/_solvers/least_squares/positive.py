@@ -66,7 +66,7 @@ class ProjectedGradients(ConjugateGradients):
 
     def restart(self) -> None:
         self.outputs = [self.on_face(np.zeros_like(self.theta))]
-        self.distance = [self.distance_of(self.outputs[0], self.sizes[0])]
+        self.judge()
 
     def on_face(self, move: Array) -> Any:
         """Conjugate gradients that write into `move`, and hold the other weights at zero."""
