@@ -1,5 +1,7 @@
 """Every ordinary form of dense input gives the result of clean float64 input."""
 
+import pickle
+
 import numpy as np
 import pandas as pd
 import polars as pl
@@ -44,6 +46,7 @@ FORMS = {
     "pandas": as_pandas,
     "pandas_nullable": lambda a: as_pandas(a, "Float64"),
     "polars": lambda a: pl.DataFrame(a, orient="row") if a.ndim == 2 else pl.Series(a),
+    "pickled": lambda a: pickle.loads(pickle.dumps(a)),
     "object": lambda a: a.astype(object),
     "big_endian": lambda a: a.astype(">f8"),
     "long_double": lambda a: a.astype(np.longdouble),

@@ -16,7 +16,7 @@ from gdfast._types import Array, DataLike
 
 FLOAT32, FLOAT64 = np.dtype(np.float32), np.dtype(np.float64)
 WHOLE_TYPES = _kernels.active.WHOLE_TYPES
-SMALL_FRAME = 1000  # values
+SMALL_FRAME, SMALL_MAP = 1000, 2**20  # values
 
 
 def as_floats(values: DataLike, name: str, *, or_whole: bool = False) -> NDArray[Any]:
@@ -38,9 +38,11 @@ def as_float64(values: DataLike, name: str) -> Array:
 
 
 def unwrap(values: DataLike, name: str = "X") -> DataLike:
-    """The array in a list or a frame. Anything else is returned as it is."""
+    """The array in a list, a frame or a small memory map. Anything else is left as it is."""
     if values is None or type(values) is np.ndarray:
         return values
+    if type(values) is np.memmap:  # joblib hands these to its workers
+        return np.asarray(values) if values.size <= SMALL_MAP else values
     is_wrapped = type(values) in (list, tuple) or is_frame(values)
     return as_floats(values, name, or_whole=True) if is_wrapped else values
 

@@ -181,12 +181,13 @@ def _gram_pays(problem: Problem, pass_work: float, count: int | None) -> bool:
     """Whether forming X'X once is cheaper than reading X at every iteration."""
     data, size = problem.data, (problem.data.n_features + 1) ** 2
     iterations = 1000 if count is None else count
-    if iterations * pass_work <= _kernels.active.BRIEF_RUN or size > max(data.n_entries / 2, 2**16):
+    saved = (iterations - 3) * pass_work - _kernels.active.RUN_OVERHEAD
+    if saved <= 0 or size > max(data.n_entries / 2, 2**16):
         return False
     row_length = data.n_entries / data.n_rows
     # A dense Gram matrix is built in cache, at several times the speed of a pass.
     set_up = data.n_entries * (4 + row_length / (1 if data.is_sparse else 6)) + 20 * size
-    return set_up + 3 * pass_work + iterations * size * data.n_targets < iterations * pass_work
+    return bool(set_up + iterations * size * data.n_targets < saved)
 
 
 def _gram_product(block: Block, vector: Array, frame: Frame) -> Array:

@@ -23,8 +23,12 @@ def cross_products(Table table, const double[:] intercept, int n_threads):
     if intercept is not None:
         for i in range(k):
             origin[n + i] = intercept[i]
-    elif choose_origin(table, origin):
-        table.X.shift, table.owners = origin, (table.owners, vectors)
+    elif table.X.n_rows:
+        at = heaviest_row(table)
+        for i in range(k):
+            origin[n + i] = table.targets[i, at]
+        if choose_origin(table, at, origin):
+            table.X.shift, table.owners = origin, (table.owners, vectors)
     cdef GramSweep sweep = GramSweep(table, n_threads, k)
     cdef const double* ones
     cdef bint is_centred = intercept is None
@@ -43,50 +47,6 @@ def cross_products(Table table, const double[:] intercept, int n_threads):
             copy(cross + at + n - i, sweep.sums + i * sweep.pitch + n + 1, k)
             add_multiple(cross + at, -ones[i], offset + i, n + k - i)
     return vectors[0], vectors[1], matrix, vectors[2], vectors[3]
-
-
-cdef bint choose_origin(Table table, double* origin) except -1:
-    """Write the heaviest row, but for columns with zeros that are not stored. Return whether any
-    of its X is left.
-    """
-    cdef const Matrix* X = &table.X
-    cdef Py_ssize_t i, j, heaviest = 0
-    cdef Workspace memory = Workspace()
-    cdef double* staging = memory.zeros(staging_size(X))
-    if not X.n_rows:
-        return False
-    for i in range(X.n_rows if table.weights != NULL else 0):
-        if table.weights[i] > table.weights[heaviest]:
-            heaviest = i
-    for j in range(table.targets.shape[0]):
-        origin[X.n_columns + j] = table.targets[j, heaviest]
-    row_add(origin, 1, fetch(X, heaviest, staging))
-    if X.indptr != NULL:
-        keep_full_columns(table, origin, memory.zeros(X.n_columns), staging)
-    for j in range(X.n_columns):
-        if origin[j] != 0:
-            return True
-    return False
-
-
-cdef void keep_full_columns(
-    Table table, double* values, double* streaks, double* staging
-) noexcept nogil:
-    """Clear the value of each column that some row with weight does not store."""
-    cdef Py_ssize_t i, j, n_seen = 0, n_full = 1
-    cdef Row row
-    for i in range(table.X.n_rows):
-        if table.weights == NULL or table.weights[i] > 0:
-            row, n_full = fetch(&table.X, i, staging), 0
-            n_seen += 1
-            for j in range(row.count):
-                streaks[row.columns[j]] += 1
-                n_full += streaks[row.columns[j]] == n_seen
-        if not n_full:
-            break
-    for j in range(table.X.n_columns):
-        if streaks[j] < n_seen:
-            values[j] = 0
 
 
 def centre_row_products(double[:, :] matrix, const double[::1] roots, const double[::1] shares):

@@ -89,51 +89,32 @@ def column_sums(Table table, int n_threads):
 cpdef tuple column_moments(Table table, int n_threads):
     """Of a table in no frame: each column's mean and variance, and whether it has no gaps.
 
-    Sums are taken around one of the rows, so timestamps keep their digits and the variance of a
-    constant column is exactly zero. Bad values give a variance that is not finite.
+    Bad values give a variance that is not finite.
     """
     cdef Py_ssize_t j, n = table.X.n_columns
     means, variances, are_full = np.zeros(n), np.empty(n), np.empty(n, np.bool_)
     cdef double* mean = <double*>inspect(means).values
     cdef double* variance = <double*>inspect(variances).values
     cdef char* is_full = <char*>inspect(are_full).values
-    read_heaviest_row(table, mean)
-    table.X.shift = mean
+    if choose_origin(table, heaviest_row(table), mean):
+        table.X.shift = mean
     cdef MomentSweep sweep = MomentSweep(table, n_threads)
     cdef const double* column
-    cdef double weight, zeros, first, second
+    cdef double weight, first, second
     with nogil:
         sweep.run()
         weight = sweep.sums[n * sweep.column_step]
         for j in range(n):
             column = sweep.sums + j * sweep.column_step
-            zeros = (weight - column[0]) / weight if table.X.indptr != NULL else 0
-            first = column[sweep.vector_step] / weight - zeros * mean[j]
-            second = column[2 * sweep.vector_step] / weight + zeros * mean[j] * mean[j]
+            first = column[sweep.vector_step] / weight
+            second = column[2 * sweep.vector_step] / weight
             mean[j] += first
             variance[j] = second - first * first
             if -INFINITY < variance[j] < 0:
                 variance[j] = 0
-            is_full[j] = zeros == 0
+            is_full[j] = table.X.indptr == NULL or column[0] == weight
     table.X.shift = NULL
     return means, variances, are_full
-
-
-cdef read_heaviest_row(Table table, double* zeros):
-    cdef const Matrix* X = &table.X
-    cdef Py_ssize_t i, k, heaviest = 0
-    for i in range(X.n_rows if table.weights != NULL else 0):
-        if table.weights[i] > table.weights[heaviest]:
-            heaviest = i
-    if X.indptr == NULL:
-        read_values(
-            zeros, X, X.values + heaviest * X.row_stride, X.column_stride, X.n_columns, NULL, 0
-        )
-        return
-    cdef Workspace memory = Workspace()
-    cdef Row row = fetch(X, heaviest, memory.zeros(staging_size(X)))
-    for k in range(row.count):
-        zeros[row.columns[k]] = row.values[k]
 
 
 def largest_row_norm(Table table):

@@ -14,16 +14,17 @@ cdef object as_floats(array):
         return from_lists(array) if array and not is_list(array[0]) else None
     if type(array) is not ndarray or array.ndim != 1:
         return array
-    if array.dtype is FLOAT64:
-        return array if array.flags.c_contiguous else array.copy()
-    return array.astype(FLOAT64) if array.dtype is FLOAT32 or array.dtype.kind in "biu" else array
+    if array.dtype is FLOAT64 and array.flags.c_contiguous:
+        return array
+    return np.ascontiguousarray(array, FLOAT64) if array.dtype.kind in "biuf" else array
 
 
 cdef bint is_float_array(array) except -1:
     if type(array) is not ndarray:
         return False
     dtype = array.dtype
-    return dtype is FLOAT64 or dtype is FLOAT32
+    # An array that has been pickled has a type of its own.
+    return dtype is FLOAT64 or dtype is FLOAT32 or dtype == FLOAT64 or dtype == FLOAT32
 
 
 cdef const double* plain_vector(array, Py_ssize_t length) except? NULL:
@@ -75,7 +76,7 @@ cdef Table sparse_table(X):
     data, columns, starts = X.data, X.indices, X.indptr
     if not (is_float_array(data) and type(columns) is ndarray and type(starts) is ndarray):
         return None
-    if columns.dtype is not starts.dtype or WHOLE_TYPES.get(starts.dtype) not in (INT32, INT64):
+    if columns.dtype != starts.dtype or WHOLE_TYPES.get(starts.dtype) not in (INT32, INT64):
         return None
     cdef Strided values = inspect(data), indices = inspect(columns), indptr = inspect(starts)
     if not (is_vector(indptr, n_rows + 1) and is_vector(indices, data.size)):

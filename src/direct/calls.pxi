@@ -4,9 +4,9 @@
 # what is plainly sound, and return None for all else, bad input included. The input layer then
 # converts it, or says what is wrong.
 
-# Multiplications in the passes of a whole run. Longer ones gain more from a Gram matrix.
+# The set-up of a run in Python takes about as long as this many multiplications.
 cpdef enum:
-    BRIEF_RUN = 500_000
+    RUN_OVERHEAD = 500_000
 
 
 def direct_loss(loss, X, y, w, b, lambda_, weights, bint with_gradient, int n_threads):
@@ -58,13 +58,14 @@ def direct_descent(
     `rates_of(alpha, 0, count)` gives the rates.
     """
     cdef Py_ssize_t n_outputs = count_outputs(y)
-    if type(count) is not int or not 0 < count <= BRIEF_RUN or not is_plain_number(lambda_):
+    if type(count) is not int or not 0 < count <= RUN_OVERHEAD or not is_plain_number(lambda_):
         return None
     cdef Table table = plain_table(X, n_outputs)
     if table is None or (w is not None and count_outputs(w) != n_outputs):
         return None
     cdef Py_ssize_t k, n = table.X.n_columns, m = table.X.n_rows
-    if count * pass_work(table.X.n_entries, m, n, n_outputs) > BRIEF_RUN:
+    # A longer run may gain from a Gram matrix, which costs three passes at the least.
+    if max(<double>count - 3, 0.25) * pass_work(table.X.n_entries, m, n, n_outputs) > RUN_OVERHEAD:
         return None
     cdef double total_weight = set_plain_targets(table, loss, y, weights, n_outputs)
     if total_weight == 0:
