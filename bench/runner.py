@@ -10,7 +10,7 @@ from bench.datasets import Dataset, Source
 from bench.options import Options
 from bench.results import Outcome, Row, Target
 from bench.store import Baseline, Store, by_speed
-from bench.timing import Call, best_time
+from bench.timing import Call, Timer, best_time
 
 
 @dataclass(frozen=True)
@@ -34,12 +34,19 @@ class Runner:
     def __init__(self, options: Options, budget: float = 0.25) -> None:
         self.options = options
         self.budget = budget
+        self.timer: Timer = best_time
         self.store = Store(options.baselines, options.threads)
 
     def with_budget(self, budget: float) -> "Runner":
         """The same runner, spending `budget` seconds on the repeats of each call."""
         runner = copy(self)
         runner.budget = budget
+        return runner
+
+    def timing(self, timer: Timer) -> "Runner":
+        """The same runner, with another way to time each call."""
+        runner = copy(self)
+        runner.timer = timer
         return runner
 
     def wants(self, case: str) -> bool:
@@ -62,7 +69,7 @@ class Runner:
 
     def fastest(self, key: str, forms: Mapping[str, Call], check: Check) -> Baseline:
         def measure(name: str) -> Baseline:
-            seconds, result = best_time(forms[name], self.budget)
+            seconds, result = self.timer(forms[name], self.budget)
             return Baseline(name, seconds, check.digest(result))
 
         best = by_speed([self.store.fetch(key, name, partial(measure, name)) for name in forms])[0]
@@ -70,7 +77,7 @@ class Runner:
 
     def outcome(self, call: Call, check: Check, expected: Digest) -> Outcome:
         try:
-            seconds, result = best_time(call, self.budget)
+            seconds, result = self.timer(call, self.budget)
             error = check.error(result, expected)
         except Exception as exception:  # One broken call should not cost the whole report.
             return Outcome.of_exception(exception)

@@ -5,6 +5,7 @@ from collections.abc import Callable
 from typing import Any
 
 Call = Callable[[], Any]
+Timer = Callable[[Call, float], tuple[float, Any]]  # as `best_time`
 
 LONG_ENOUGH = 1.5  # seconds; one such run already averages out noise and a cold start
 MIN_RUNS = 3
@@ -35,3 +36,14 @@ def best_time(call: Call, budget: float = 0.25) -> tuple[float, Any]:
         best, spent, runs = min(best, seconds), spent + seconds, runs + 1
         if spent >= (budget if runs >= MIN_RUNS else LONG_ENOUGH):
             return best, result
+
+
+def mean_time(call: Call, budget: float, before: Call = lambda: None) -> tuple[float, Any]:
+    """The mean of the runs that fill `budget` seconds after a first one. `before` is not timed."""
+    call()
+    start, spent, runs = time.perf_counter(), 0.0, 0
+    while runs < MIN_RUNS or time.perf_counter() - start < budget:
+        before()
+        seconds, result = time_once(call)
+        spent, runs = spent + seconds, runs + 1
+    return spent / runs, result

@@ -1,6 +1,16 @@
 """The sections of the two reports. The full one's are named as `--only` takes them."""
 
-from bench.sections import batch, cluster, estimators, optimum, quick, sgd, streaming, sweep
+from bench.sections import (
+    batch,
+    cluster,
+    estimators,
+    optimum,
+    quick,
+    sgd,
+    situations,
+    streaming,
+    sweep,
+)
 
 QUICK = quick.SECTIONS
 
@@ -19,4 +29,5 @@ FULL = {
     "small-calls": estimators.SMALL_CALLS,
     "dask": cluster.SECTION,
     "sweep": sweep.SECTION,
+    "situations": situations.SECTION,
 }
