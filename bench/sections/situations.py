@@ -8,7 +8,7 @@ from statistics import mean
 from typing import Any
 
 import numpy as np
-from joblib import Parallel, cpu_count, delayed
+from joblib import Parallel, cpu_count, delayed, parallel_config
 
 from bench.results import Row, Target
 from bench.runner import Runner, Section
@@ -46,7 +46,9 @@ def _beside_a_busy_process(call: Call, budget: float) -> tuple[float, Any]:
 
 def _in_workers(backend: str, call: Call, budget: float) -> tuple[float, Any]:
     """One worker for each core, all making the same call."""
-    timings = Parallel(-1, backend)([delayed(mean_time)(call, budget)] * cpu_count())
+    # joblib's default, which the report's own thread settings would override.
+    with parallel_config(backend, inner_max_num_threads=1 if backend == "loky" else None):
+        timings = Parallel(-1)([delayed(mean_time)(call, budget)] * cpu_count())
     return mean(seconds for seconds, _ in timings), timings[0][1]
 
 

@@ -14,6 +14,8 @@ from bench.results import Outcome, Row, Target
 from bench.runner import Runner, Section
 from bench.timing import Call, best_time
 
+ROUNDS = 5
+BUDGET = 0.05  # seconds of repeats in each round
 SOURCES = [
     gaussian(1_000_000, 50, "logistic"),
     gaussian(250_000, 200, "logistic"),
@@ -47,23 +49,32 @@ def _readers(X: np.ndarray, pool: ThreadPoolExecutor, threads: int) -> dict[str,
     }
 
 
-def _gradient_pass(runner: Runner, data: Dataset, loss: Loss) -> Outcome:
+def _gradient_pass(runner: Runner, data: Dataset, loss: Loss) -> Callable[[], Outcome]:
     n = data.X.shape[1]
     arguments = data.X, data.y, np.random.default_rng(0).standard_normal(n) / np.sqrt(n), 0.1
     check = Check(1e-10 if data.X.dtype == np.float64 else 1e-3, parameters)
     expected = check.digest(numpy_loops.gradient(loss, *arguments))
     call = partial(getattr(gdfast, loss).compute_gradient, *arguments)
-    return runner.outcome(call, check, expected)
+    return partial(runner.with_budget(BUDGET).outcome, call, check, expected)
 
 
 def _rows(runner: Runner) -> Iterator[Row]:
     threads = runner.options.threads
     for data in runner.datasets(SOURCES):
-        # The rate drifts with the machine's other load, so it is never taken from the store.
+        passes = {f"{loss} gradient": _gradient_pass(runner, data, loss) for loss in LOSSES}
         with ThreadPoolExecutor(threads) as pool:
             readers = _readers(data.X, pool, threads)
-            seconds, name = min((best_time(read, 0.1)[0], name) for name, read in readers.items())
-        outcomes = {f"{loss} gradient": _gradient_pass(runner, data, loss) for loss in LOSSES}
+            name = min(readers, key=lambda name: best_time(readers[name], 2 * BUDGET)[0])
+            # The rate drifts with the machine's other load, so the contenders take turns.
+            rounds = [
+                (best_time(readers[name], BUDGET)[0], {key: run() for key, run in passes.items()})
+                for _ in range(ROUNDS)
+            ]
+        seconds = min(seconds for seconds, _ in rounds)
+        outcomes = {
+            key: min((found[key] for _, found in rounds), key=lambda each: each.seconds or 0)
+            for key in passes
+        }
         rate = data.X.nbytes / seconds / 1e9
         yield Row(data.name, f"{name}, {rate:.1f} GB/s", seconds, outcomes)
 

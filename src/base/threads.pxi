@@ -9,19 +9,23 @@ cdef extern from "shims.h" nogil:
 
 ctypedef void (*Task)(void* job, Py_ssize_t index, int thread) noexcept nogil
 
-# In seconds. Calls from several Python threads race on the last two, which can only cost speed.
-cdef double MAX_SAVINGS = 0.01, MAX_PAUSE = 0.5
-cdef double savings = MAX_SAVINGS, paused_until = 0
+# In seconds. Calls from several Python threads race on the last three, which can only cost speed.
+cdef double MAX_SAVINGS = 0.005, MAX_PAUSE = 0.5
+cdef double savings = MAX_SAVINGS, work_owed = 0, paused_until = 0
 
 
 cdef void run_tasks(Task task, void* job, Py_ssize_t n_tasks, int n_threads) noexcept nogil:
     """Call `task` for each index. A thread keeps its share, so its cache stays warm."""
+    global work_owed
     cdef Py_ssize_t index
-    cdef double start = omp_get_wtime() if n_threads > 1 and n_tasks > 1 else -INFINITY
+    cdef bint wants_threads = n_threads > 1 and n_tasks > 1
+    cdef double start = omp_get_wtime() if wants_threads else 0
     cdef double own[2]  # the time and the number of this thread's tasks
-    if start < paused_until:
+    if not wants_threads or (work_owed > 0 and start < paused_until):
         for index in range(n_tasks):
             task(job, index, 0)
+        if wants_threads:
+            work_owed -= omp_get_wtime() - start
         return
     own[0] = own[1] = 0
     for index in prange(n_tasks, num_threads=n_threads, schedule="static"):
@@ -36,11 +40,11 @@ cdef void run_tasks(Task task, void* job, Py_ssize_t n_tasks, int n_threads) noe
 
 
 cdef void account(double serial_time, double time_taken) noexcept nogil:
-    global savings, paused_until
+    global savings, work_owed, paused_until
     savings = min(savings + serial_time - time_taken, MAX_SAVINGS)
     if savings < 0:
-        # Trying again then costs about a tenth of the time.
-        paused_until = omp_get_wtime() + min(-10 * savings, MAX_PAUSE)
+        # Trying again then adds about a tenth to our time, however brief and rare our calls are.
+        work_owed, paused_until = -10 * savings, omp_get_wtime() + MAX_PAUSE
         savings = 0
 
 
