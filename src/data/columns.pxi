@@ -78,6 +78,7 @@ cdef class ColumnShares(Workspace):
             if self.product == COMBINE:
                 combine(part.lines, z, by_column)
             else:
+                part.lines.ahead = NOTHING  # the next block is too large to fetch
                 dots(part.lines, self.by_row, by_column)
             j += columns.n_columns
 

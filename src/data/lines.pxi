@@ -9,6 +9,7 @@ cdef enum:
     TILE_LINES = 4
     TILE_VECTORS = 3
     TALL_TILE_LINES = 8  # for a single vector
+    SHORT_LINE_BYTES = 1024  # along longer lines the processor fetches ahead better than we can
 
 ctypedef enum Product:
     DOTS  # across[k, line] += lines[line] . along[k]
@@ -18,8 +19,8 @@ ctypedef enum Product:
 ctypedef enum Lookahead:
     NOTHING
     STREAM  # the lines are one run of memory, and more of it follows
-    NEXT_LINES  # COMBINE fetches the next tile's lines
-    STRANDS  # no need: each line of a tile directly follows the same line of the last tile
+    NEXT_LINES  # COMBINE fetches the next tile's lines, and DOTS what follows each line
+    STRANDS  # each line of a tile directly follows the same line of the last tile
 
 ctypedef struct Lines:
     const char* first
@@ -109,6 +110,7 @@ cdef inline void tile(
     cdef vec held[TILE_VECTORS][TALL_TILE_LINES]  # sums for DOTS, coefficients for COMBINE
     cdef vec values[TALL_TILE_LINES]
     cdef Py_ssize_t j = 0, step = lines.stride // <Py_ssize_t>sizeof(real)
+    cdef Py_ssize_t lead = lead_of(product, lines, n_lines) if n_vectors == 1 else 0
     cdef int k, line
     for k in range(n_vectors):
         for line in range(n_lines):
@@ -116,8 +118,8 @@ cdef inline void tile(
     while j + LANES <= lines.length:
         for line in range(n_lines):
             values[line] = load(x + line * step + j)
-            if product == COMBINE and n_vectors == 1 and lines.ahead == NEXT_LINES:
-                prefetch_to_l2(<uintptr_t>(x + line * step + j) + n_lines * lines.stride)
+        if lead:
+            prefetch_lines(x + j, step, n_lines, j // LANES, lead)
         for k in range(n_vectors):
             meet(product, n_lines, values, held[k], along.first + k * along.stride + j)
         j += LANES
@@ -159,3 +161,22 @@ cdef inline void meet(
             for line in range(1, n_lines):
                 even += held[line] * values[line]
         store(along, load(along) + even)
+
+
+cdef inline Py_ssize_t lead_of(Product product, Lines lines, int n_lines) noexcept nogil:
+    """How many bytes ahead of a tile to prefetch, or 0."""
+    cdef Py_ssize_t size = lines.length * (4 if lines.single else 8)
+    if lines.ahead == NEXT_LINES:
+        return n_lines * lines.stride if product == COMBINE else size
+    if lines.ahead == STRANDS and product == COMBINE and size <= SHORT_LINE_BYTES:
+        return lines.count // TILE_LINES * size  # the next block
+    return 0
+
+
+cdef inline void prefetch_lines(
+    const real* x, Py_ssize_t step, int n_lines, size_t turn, Py_ssize_t lead
+) noexcept nogil:
+    """Lines take turns, since one cache line lasts for several registers."""
+    cdef int line, n_turns = min(CACHE_LINE // (LANES * sizeof(real)), n_lines)
+    for line in range(n_lines // n_turns):
+        prefetch(x + (line * n_turns + turn % n_turns) * step, lead)

@@ -1,9 +1,9 @@
 # Blocks whose rows come in turn from four distant places. Memory serves four steady streams
-# faster than one, and the processor fetches ahead in each by itself.
+# faster than one.
 
 cdef enum:
     N_STRANDS = 4  # one for each line of a tile
-    STRAND_BYTES = 1024  # of a block: the processor runs about this far ahead
+    STRAND_BYTES = 2048  # in one block: small, because memory idles between a block's products
     MIN_STRAND_ROWS = 4
 
 
