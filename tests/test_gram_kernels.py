@@ -66,6 +66,17 @@ def test_gram_matrix(kernels, m, n, k, layout, data):
         assert_allclose(part, expected, rtol=0, atol=1e-13 * m)
 
 
+@pytest.mark.parametrize("layout", [sparse.csr_array, unsorted])
+@pytest.mark.parametrize("density", [0.03, 0.2, 0.5])
+def test_gram_matrix_of_short_and_long_sparse_rows(kernels, layout, density):
+    rng = np.random.default_rng(0)
+    X, weights = rng.normal(size=(300, 45)) * (rng.random((300, 45)) < density), rng.random(300)
+    X[:, [0, -1]] += np.eye(300, 2)
+    A = np.column_stack((X, np.ones(300)))
+    table = kernels.Table(layout(X), None, weights, None, None, None)
+    assert_allclose(kernels.gram(table, 2), A.T * weights @ A, rtol=0, atol=1e-12)
+
+
 def test_only_full_sparse_columns_are_shifted(kernels):
     X = sparse.csr_array([[0.0, 0, 0, 0], [1, 2, 3, 0], [4, 5, 0, 6], [0, 7, 8, 9]])
     table = kernels.Table(X, np.ones((1, 4)), np.array([0.0, 1, 2, 1]), None, None, None)

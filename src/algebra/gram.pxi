@@ -9,6 +9,7 @@ cdef enum:
     NARROW_GRAM = 16
     NARROW_COLUMN_GRAM = 128
     SPARSE_LINES = 4
+    PANEL_SPARSITY = 4  # sparse rows that store over one value in this many are spread into panels
     GRAM_ROUND_WORK = 400_000_000  # multiplications between two looks at Ctrl-C
 
 
@@ -21,7 +22,7 @@ cdef class GramSweep(Sweep):
     cdef const double* origin
     cdef Py_ssize_t n_targets, height, width, pitch, squares_at
     cdef Py_ssize_t round, n_rounds
-    cdef bint uses_panels
+    cdef bint uses_panels, is_scattered  # with neither, it takes dot products of columns
 
     def __init__(self, Table table, int n_threads, Py_ssize_t n_targets=0):
         Sweep.__init__(self, table, n_threads)
@@ -33,13 +34,19 @@ cdef class GramSweep(Sweep):
         cdef double per_entry = 1 + self.n_targets + self.X.n_entries / max(2.0 * self.X.n_rows, 1)
         cdef Py_ssize_t rows, work_size = self.n_targets + LANES
         cdef Layout layout = self.blocking.layout
-        self.uses_panels = self.width > (NARROW_GRAM if layout == BY_ROWS else NARROW_COLUMN_GRAM)
+        cdef bint is_thin = PANEL_SPARSITY * self.X.n_entries <= self.X.n_rows * self.X.n_columns
+        cdef bint is_narrow = self.width <= (
+            NARROW_COLUMN_GRAM if layout == BY_COLUMNS else NARROW_GRAM
+        )
+        self.is_scattered = layout == SPARSE and (is_thin or is_narrow)
+        self.uses_panels = not (self.is_scattered or is_narrow)
         rows = PANEL_BLOCK_ROWS if self.uses_panels else GRAM_BLOCK_ROWS
         self.blocking = Blocking(layout, rows, True)  # packing is done here
-        if layout != SPARSE:
+        if not self.is_scattered:
             work_size = (column_pitch(min(rows, self.X.n_rows)) + 1) * (self.pitch + 2)
         self.n_rounds = 1 + <Py_ssize_t>(per_entry * self.X.n_entries / GRAM_ROUND_WORK)
-        self.allocate(self.squares_at + self.n_targets, work_size, 1 + per_entry / (1 if layout == SPARSE else 4))
+        per_entry /= 1 if layout == SPARSE else 4
+        self.allocate(self.squares_at + self.n_targets, work_size, 1 + per_entry)
 
     cdef const double* accumulate(self) except NULL nogil:
         """Fill the upper triangle, and return the whole row of the column of ones."""
@@ -52,7 +59,7 @@ cdef class GramSweep(Sweep):
                 PyErr_CheckSignals()
         for chunk in range(1, self.n_chunks):
             add_multiple(self.sums, 1, self.sums + chunk * self.sums_size, self.sums_size)
-        if self.blocking.layout == SPARSE:  # unsorted rows leave products below the diagonal
+        if self.is_scattered:  # unsorted rows leave products below the diagonal
             fold(self.sums, self.pitch, n)
         for i in range(n):
             ones[i] = self.sums[i * self.pitch + n]
@@ -70,7 +77,7 @@ cdef class GramSweep(Sweep):
         ):
             start = first + block * rows
             count = min(rows, stop - start)
-            if self.blocking.layout == SPARSE:
+            if self.is_scattered:
                 self.add_sparse(start, count, sums, work)
             elif self.uses_panels:
                 self.add_panels(start, count, sums, work)
@@ -85,11 +92,15 @@ cdef class GramSweep(Sweep):
         cdef double* row = column + padded(count)
         cdef Panels panels = Panels(row + self.pitch, count, self.width)
         cdef const char* source
-        cdef Py_ssize_t i, j, n_packed = X.n_columns if self.blocking.layout == BY_ROWS else 0
+        cdef Py_ssize_t i, j, n_packed = 0 if self.blocking.layout == BY_COLUMNS else X.n_columns
         self.read_roots(start, count, roots)
         for i in range(count if n_packed else 0):
-            source = X.values + (start + i) * X.row_stride
-            read_values(row, X, source, X.column_stride, n_packed, X.shift, 1)
+            if self.blocking.layout == SPARSE:
+                clear(row, n_packed)
+                row_add(row, 1, fetch(X, start + i, roots + self.work_size))
+            else:
+                source = X.values + (start + i) * X.row_stride
+                read_values(row, X, source, X.column_stride, n_packed, X.shift, 1)
             put_row(panels, i, row, n_packed, roots[i])
         for j in range(n_packed, self.width):
             self.read_column(j, start, count, roots, column, sums)

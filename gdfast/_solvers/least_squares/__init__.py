@@ -34,17 +34,20 @@ LARGE = 1024  # a dense one now costs so many passes that a few spent on a trial
 AFFORDABLE = 4096  # in memory, however small the data
 
 # Passes of conjugate gradients.
-USUAL_PASSES = 20  # on well-conditioned data; twice as many with no penalty to vouch for the end
+USUAL_PASSES = 20  # on well-conditioned data with a penalty
 SCOUT_SPEED_UP = 3  # of a scaled run over an even one
 LEAST_TRIAL = 6  # before their pace is judged
 PATIENCE = 2000  # spent on the shortest minimiser, before settling for any
 
 # Times, in dense multiplications of a pass.
-CALL_WORK = 2e5
 SETUP_WORK = 3e6  # of conjugate gradients
-SPARSE_WORK = 5
-MATRIX_ENTRY_WORK = 100
-BLOCKED_SPEED_UP = 3
+CALL_WORK = 2e5  # of each of their steps
+COLUMN_WORK = 20  # of their vectors
+ROW_WORK = 40  # of a sparse pass
+ENTRY_WORK = 5  # of a sparse product
+PAIR_WORK = 4  # of two entries of a sparse line, in a square matrix
+MATRIX_WORK = 100  # of clearing and copying an entry of that matrix
+BLOCKED_SPEED_UP = 3  # of arithmetic that stays in registers
 
 
 def solver(problem: Problem, start: Array, count: int | None, tol: float | None) -> Solver:
@@ -72,7 +75,7 @@ def is_direct(data: Data, l2: float) -> bool:
     if not _is_affordable(data):
         return False
     if not l2:
-        return not data.is_sparse or _direct_passes(data) <= 2 * USUAL_PASSES
+        return not data.is_sparse or _direct_passes(data) <= SCOUT_SPEED_UP * USUAL_PASSES
     return _direct_passes(data) <= USUAL_PASSES
 
 
@@ -153,10 +156,11 @@ def _is_affordable(data: Data) -> bool:
 
 def _direct_passes(data: Data) -> float:
     """The cost of a direct solution, in steps of conjugate gradients."""
-    side = _side(data)
-    line_length = data.n_entries * side / (data.n_rows * data.n_features)
-    entry_work = SPARSE_WORK if data.is_sparse else 1
-    gram = data.n_entries * line_length * (2 if data.is_sparse else 0.5 / BLOCKED_SPEED_UP)
-    factor = side**2 * (MATRIX_ENTRY_WORK + side / 6 / BLOCKED_SPEED_UP)
-    step = data.n_targets * (2 * entry_work * data.n_entries + 20 * data.n_features)
-    return (gram + factor - SETUP_WORK) / (step + CALL_WORK + data.pass_overhead)
+    side, size = _side(data), data.n_rows * data.n_features
+    gram, step = size * side / 2 / BLOCKED_SPEED_UP, 2 * size
+    if data.is_sparse:
+        gram = min(gram, PAIR_WORK * data.n_entries**2 / size * side / 2)
+        step = 2 * ENTRY_WORK * data.n_entries + ROW_WORK * data.n_rows
+    factor = side**2 * (MATRIX_WORK + side / 6 / BLOCKED_SPEED_UP)
+    step = data.n_targets * (step + COLUMN_WORK * data.n_features) + CALL_WORK + data.pass_overhead
+    return (gram + factor - SETUP_WORK) / step
