@@ -2,15 +2,16 @@
 
 import math
 from collections.abc import Callable
+from functools import partial
 from typing import Any
 
 from gdfast import _kernels
 from gdfast._data import Block, passes
 from gdfast._driver import Run, Watch, drive
 from gdfast._fit import Fit, Path
-from gdfast._inputs import parameters, read, settings
-from gdfast._inputs.arrays import unwrap, unwrap_rows
-from gdfast._inputs.data import check_finite, map_rows
+from gdfast._inputs import parameters, read, settings, unwrap
+from gdfast._inputs.apply import map_rows
+from gdfast._inputs.data import check_finite
 from gdfast._losses import LOG, Loss
 from gdfast._order import ORDERS
 from gdfast._problem import Penalty, Problem
@@ -28,7 +29,7 @@ def compute_cost(
     lambda_: float,
     sample_weight: DataLike,
 ) -> float:
-    X, y, sample_weight = unwrap_rows(X, y, sample_weight)
+    X, y, sample_weight = unwrap(X), unwrap(y, "y"), unwrap(sample_weight, "sample_weight")
     cost: float | None = _kernels.active.direct_loss(
         loss, X, y, w, b, lambda_, sample_weight, False, _kernels.thread_count()
     )
@@ -50,7 +51,7 @@ def compute_gradient(
     lambda_: float,
     sample_weight: DataLike,
 ) -> tuple[Any, Any]:
-    X, y, sample_weight = unwrap_rows(X, y, sample_weight)
+    X, y, sample_weight = unwrap(X), unwrap(y, "y"), unwrap(sample_weight, "sample_weight")
     slopes: tuple[Any, Any] | None = _kernels.active.direct_loss(
         loss, X, y, w, b, lambda_, sample_weight, True, _kernels.thread_count()
     )
@@ -110,15 +111,13 @@ def descend(
     alpha = None if alpha is None else settings.rate(alpha)
     count = None if count is None else settings.count(count, "epochs" if sampling else "iters")
     tol = None if tol is None else settings.number(tol, "tol")
-    scale, fit_intercept = (
-        settings.flag(scale, "scale"),
-        settings.flag(fit_intercept, "fit_intercept"),
-    )
+    scale = settings.flag(scale, "scale")
+    fit_intercept = settings.flag(fit_intercept, "fit_intercept")
     lambda_, n_threads = settings.number(lambda_, "lambda_"), settings.threads(n_threads)
     watch = Watch(callback, progress, record_path)
-    X, y, sample_weight = unwrap_rows(X, y, sample_weight)
+    X, y, sample_weight = unwrap(X), unwrap(y, "y"), unwrap(sample_weight, "sample_weight")
 
-    def as_fit(run: Run) -> Fit:
+    def as_fit(is_flat: bool, run: Run) -> Fit:
         point, cost, initial_cost, history, status, points = run
         w, b = parameters.split(point, is_flat)
         path = None if points is None else Path(*parameters.split_path(points, is_flat))
@@ -134,14 +133,15 @@ def descend(
             _kernels.thread_count(n_threads),
         )  # fmt: skip
         if found:
-            (theta, initial_cost, history), is_flat = found, X.ndim == 1
-            return as_fit(Run(theta, history.item(-1), initial_cost, history, "max_iter", None))
+            theta, initial_cost, history = found
+            run = Run(theta, history.item(-1), initial_cost, history, "max_iter", None)
+            return as_fit(X.ndim == 1, run)
 
     problem = _problem(loss, X, y, lambda_, sample_weight, fit_intercept, n_threads)
-    start, is_flat = parameters.join(w, b, problem.data), problem.data.is_flat
+    start = parameters.join(w, b, problem.data)
     watch.check_memory(count, start.size, may_stop=tol is not None)
     solver = choose_solver(problem, start, alpha, count, tol, scale, sampling)
-    return drive(solver, count, watch, as_fit)
+    return drive(solver, count, watch, partial(as_fit, problem.data.is_flat))
 
 
 def _problem(

@@ -3,8 +3,7 @@
 import numpy as np
 
 from gdfast import _functions, _kernels
-from gdfast._inputs import settings
-from gdfast._inputs.arrays import unwrap
+from gdfast._inputs import settings, unwrap
 from gdfast._losses import SQUARED
 from gdfast._types import Array, DataLike, Schedule
 

@@ -7,9 +7,9 @@ import numpy as np
 from gdfast import _kernels
 from gdfast._data import Block, Frame
 from gdfast._data.moments import deviation
-from gdfast._inputs import read_features
-from gdfast._inputs.arrays import as_float64, unwrap
-from gdfast._inputs.data import map_rows, map_values
+from gdfast._inputs import read_features, unwrap
+from gdfast._inputs.apply import map_rows, map_values
+from gdfast._inputs.arrays import as_float64
 from gdfast._losses import SQUARED
 from gdfast._problem import Penalty, Problem
 from gdfast._types import Array, DataLike

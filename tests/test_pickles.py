@@ -22,7 +22,7 @@ from gdfast import (
     SGDClassifier,
     SGDRegressor,
 )
-from gdfast._fit import FORMAT_VERSION
+from gdfast._pickles import FORMAT_VERSION
 
 MODELS = [
     LinearRegression(),

@@ -3,10 +3,13 @@
 import warnings
 
 import numpy as np
+import pandas as pd
+import polars as pl
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 from numpy.testing import assert_allclose
+from scipy.special import log_expit, log_softmax
 from sklearn.metrics import accuracy_score, log_loss, r2_score
 
 import gdfast
@@ -151,3 +154,30 @@ def test_score_uses_the_predict_of_a_subclass():
 
     X = np.arange(-5.0, 5)[:, None]
     assert Clipped().fit(X, X[:, 0]).score(X, X[:, 0].clip(0)) == pytest.approx(1)
+
+
+@pytest.mark.parametrize("frame", [pd.DataFrame, pl.DataFrame], ids=["pandas", "polars"])
+def test_feature_names_are_kept_and_compared(frame):
+    a, b, y = np.random.default_rng(0).normal(size=(3, 9))
+    model = gdfast.Ridge().fit(frame({"a": a, "b": b}), y)
+    assert (model.feature_names_in_.tolist(), model.n_features_in_) == (["a", "b"], 2)
+    assert_same(
+        model.predict(frame({"a": a, "b": b})), np.c_[a, b] @ model.coef_ + model.intercept_
+    )
+    with pytest.raises(ValueError, match="same order"):
+        model.predict(frame({"b": b, "a": a}))
+    with pytest.warns(UserWarning, match="does not have valid feature names"):
+        model.predict(np.c_[a, b])
+    assert not hasattr(model.fit(np.c_[a, b], y), "feature_names_in_")
+    with pytest.warns(UserWarning, match="fitted without feature names"):
+        model.predict(frame({"a": a, "b": b}))
+
+
+@pytest.mark.parametrize("n_classes", [2, 3, 9])
+def test_log_probabilities_stay_exact_far_from_the_boundary(n_classes):
+    rng = np.random.default_rng(n_classes)
+    model = gdfast.LogisticRegression().fit(rng.normal(size=(45, 2)), np.arange(45) % n_classes)
+    X = rng.normal(size=(301, 2)) * np.geomspace(1e-3, 1e6, 301)[:, None]
+    z = model.decision_function(X)
+    expected = log_expit(np.c_[-z, z]) if n_classes == 2 else log_softmax(z, axis=1)
+    assert_allclose(model.predict_log_proba(X), expected, rtol=1e-13, atol=1e-15)

@@ -1,6 +1,5 @@
 """Dense input of any form, as arrays of floats."""
 
-import math
 from decimal import Decimal
 from numbers import Real
 from typing import Any
@@ -9,14 +8,13 @@ import numpy as np
 from numpy.typing import NDArray
 
 from gdfast import _kernels
-from gdfast._inputs import sparse
+from gdfast._inputs import frames, sparse
 from gdfast._inputs.sources import is_dask
 from gdfast._inputs.values import float_type, not_finite
 from gdfast._types import Array, DataLike
 
 FLOAT32, FLOAT64 = np.dtype(np.float32), np.dtype(np.float64)
 WHOLE_TYPES = _kernels.active.WHOLE_TYPES
-SMALL_FRAME, SMALL_MAP = 1000, 2**20  # values
 
 
 def as_floats(values: DataLike, name: str, *, or_whole: bool = False) -> NDArray[Any]:
@@ -37,27 +35,6 @@ def as_float64(values: DataLike, name: str) -> Array:
     return as_floats(values, name).astype(FLOAT64, copy=False)
 
 
-def unwrap(values: DataLike, name: str = "X") -> DataLike:
-    """The array in a list, a frame or a small memory map. Anything else is left as it is."""
-    if values is None or type(values) is np.ndarray:
-        return values
-    if type(values) is np.memmap:  # joblib hands these to its workers
-        return np.asarray(values) if values.size <= SMALL_MAP else values
-    is_wrapped = type(values) in (list, tuple) or is_frame(values)
-    return as_floats(values, name, or_whole=True) if is_wrapped else values
-
-
-def unwrap_rows(X: DataLike, y: DataLike, weights: DataLike) -> tuple[DataLike, ...]:
-    if type(X) is type(y) is np.ndarray and weights is None:
-        return X, y, weights
-    return unwrap(X), unwrap(y, "y"), unwrap(weights, "sample_weight")
-
-
-def is_frame(values: object) -> bool:
-    """Whether it is a frame or a series of pandas or Polars."""
-    return type(values).__module__.partition(".")[0] in ("pandas", "polars")
-
-
 def require_finite(array: NDArray[Any], name: str, first_row: int = 0) -> None:
     """Raise an error that locates the first NaN or infinity, if there is one."""
     if array.ndim == 0:
@@ -74,7 +51,6 @@ def require_finite(array: NDArray[Any], name: str, first_row: int = 0) -> None:
 
 
 def _as_array(values: DataLike, name: str) -> NDArray[Any]:
-    kind = type(values)
     if isinstance(values, (int, float)):
         return np.asarray(values)
     if isinstance(values, (list, tuple)):
@@ -85,10 +61,8 @@ def _as_array(values: DataLike, name: str) -> NDArray[Any]:
             values = [_as_array(row, name) for row in values]  # NumPy would drop the rows' masks
     elif is_dask(values):
         return _as_array(values.compute(), name)
-    elif hasattr(kind, "iloc"):
-        return _from_pandas(values)
-    elif is_frame(values) and hasattr(kind, "to_numpy"):
-        values = values.to_numpy()
+    elif frames.is_frame(values):
+        values = frames.as_array(values)
     elif sparse.is_sparse(values):
         values = sparse.as_csr(values, name).toarray().reshape(values.shape)
     elif isinstance(values, np.ndarray) and np.ma.is_masked(values):
@@ -97,15 +71,6 @@ def _as_array(values: DataLike, name: str) -> NDArray[Any]:
         return np.asarray(values)
     except ValueError as error:
         raise ValueError(f"{name} must be a rectangular array of numbers: {error}") from None
-
-
-def _from_pandas(values: Any) -> NDArray[Any]:
-    # Listing the columns' types is slow, and pays only where many values would mix into objects.
-    if math.prod(values.shape) > SMALL_FRAME and values.iloc[:0].to_numpy().dtype == object:
-        types = set(values.dtypes) if values.ndim == 2 else {values.dtype}
-        if all(dtype.kind in "biuf" for dtype in types):
-            return np.asarray(values.to_numpy(FLOAT64, na_value=np.nan))
-    return np.asarray(values.to_numpy())
 
 
 def _from_objects(array: NDArray[Any], name: str) -> Array:

@@ -5,8 +5,6 @@ The values of X are not scanned here. A NaN or infinity spoils the sums of the f
 """
 
 import math
-from collections.abc import Callable
-from copy import deepcopy
 from functools import partial
 from typing import Any
 
@@ -14,7 +12,7 @@ import numpy as np
 
 from gdfast import _kernels
 from gdfast._data import Block, Data
-from gdfast._inputs import arrays, mapped, sparse
+from gdfast._inputs import arrays, frames, mapped, sparse
 from gdfast._inputs.sources import Source, is_dask
 from gdfast._inputs.values import LARGEST
 from gdfast._losses import LOG, Loss
@@ -39,6 +37,16 @@ def read(
 def read_features(X: DataLike, n_threads: int | None = None) -> Data:
     """Data with no targets."""
     return read(X, NO_TARGETS, None, LOG, n_threads)
+
+
+def unwrap(values: DataLike, name: str = "X") -> DataLike:
+    """The array in a list, a frame or a map that fits in memory, for the direct calls."""
+    if values is None or type(values) is np.ndarray:
+        return values
+    if type(values) is np.memmap:  # joblib hands these to its workers
+        return values if mapped.needs_blocks(values) else np.asarray(values)
+    is_wrapped = type(values) in (list, tuple) or frames.is_frame(values)
+    return arrays.as_floats(values, name, or_whole=True) if is_wrapped else values
 
 
 def usable(data: Data) -> Data:
@@ -66,37 +74,6 @@ def open_source(X: DataLike, y: DataLike, sample_weight: DataLike, n_threads: in
     from gdfast._inputs.partitioned import DaskSource
 
     return DaskSource(X, others, n_threads)
-
-
-def map_rows(
-    X: DataLike, function: Callable[..., Any], *args: Any, n_threads: int | None = None
-) -> Any:
-    """`function(block, *args)`, an array with a row for each row of X. On Dask it is lazy."""
-    if type(X) is np.ndarray or not is_split(X):
-        return function(read_features(X, n_threads), *args)
-    if not is_dask(X):
-        return mapped.map_rows(X, partial(_apply, function, args, n_threads))
-    from gdfast._inputs import partitioned
-
-    # The arguments are copied now, since the caller may change them before the result is computed.
-    return partitioned.map_rows(X, partial(_apply, function, deepcopy(args), n_threads or 1))
-
-
-def map_values(z: DataLike, function: Callable[..., Any]) -> Any:
-    """`function(z, n_threads)`, which gives a float64 for each value of z. On Dask it is lazy."""
-    if not is_split(z):
-        return function(z, None)
-    if not is_dask(z):
-        return mapped.map_rows(z, lambda rows, first_row: function(rows, None))
-    from gdfast._inputs import partitioned
-
-    return partitioned.map_values(z, lambda chunk: function(chunk, 1))
-
-
-def _apply(
-    function: Callable[..., Any], args: Any, n_threads: int | None, X: DataLike, first_row: int
-) -> Any:
-    return function(read_block(X, NO_TARGETS, None, LOG, n_threads, first_row), *args)
 
 
 def _read_rows(

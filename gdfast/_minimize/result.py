@@ -5,7 +5,8 @@ from __future__ import annotations
 from dataclasses import dataclass, field
 from typing import TYPE_CHECKING, Any
 
-from gdfast._fit import Status, stamp, unstamp
+from gdfast._fit import Status
+from gdfast._pickles import stamp, unstamp
 from gdfast._types import Array
 
 if TYPE_CHECKING:

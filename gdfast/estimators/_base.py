@@ -12,9 +12,9 @@ from sklearn.utils.validation import check_is_fitted
 from gdfast import _errors
 from gdfast._data import Block, passes
 from gdfast._data.passes import Link
-from gdfast._fit import stamp, unstamp
 from gdfast._inputs.data import check_finite
 from gdfast._inputs.sparse import is_sparse
+from gdfast._pickles import stamp, unstamp
 from gdfast._types import Array, DataLike
 from gdfast.estimators._input import map_rows
 from gdfast.estimators._scores import ClassifierScore, RegressorScore

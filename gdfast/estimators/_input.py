@@ -1,4 +1,4 @@
-"""The input layer with scikit-learn's conventions on top: feature names, labels, class weights."""
+"""The input layer with scikit-learn's conventions on top: feature names and labels."""
 
 from collections.abc import Callable
 from functools import partial
@@ -10,15 +10,12 @@ from numpy.typing import NDArray
 from sklearn.utils.validation import check_array, validate_data
 
 from gdfast._data import Data
-from gdfast._data.moments import class_totals
-from gdfast._inputs import arrays, read, settings
+from gdfast._inputs import apply, arrays, frames, read, settings
 from gdfast._inputs.data import NO_TARGETS, is_split, open_source, usable
-from gdfast._inputs.data import map_rows as map_blocks
 from gdfast._inputs.sparse import is_sparse
 from gdfast._losses import SQUARED
-from gdfast._types import Array, DataLike
+from gdfast._types import DataLike
 from gdfast.estimators import _labels
-from gdfast.estimators._labels import class_indices as class_indices
 
 
 def read_regression(
@@ -92,35 +89,8 @@ def map_rows(estimator: Any, X: DataLike, function: Callable[..., Any], *args: A
     if type(X) is not np.ndarray and is_split(X):
         _check_split_features(estimator, X, reset=False)
         n_threads = settings.threads(estimator.n_threads)
-        return map_blocks(X, function, *args, n_threads=n_threads)
+        return apply.map_rows(X, function, *args, n_threads=n_threads)
     return function(read_regression(estimator, X, NO_TARGETS, None, reset=False), *args)
-
-
-def class_factors(class_weight: Any, data: Data, classes: NDArray[Any]) -> Array | None:
-    """scikit-learn's `class_weight` as a factor for each class."""
-    if class_weight is None:
-        return None
-    if isinstance(class_weight, str) and class_weight == "balanced":
-        totals = class_totals(data, len(classes))
-        factors: Array = totals.mean() / np.where(totals > 0, totals, np.inf)
-        return factors
-    if not isinstance(class_weight, dict):
-        raise ValueError(f"class_weight must be a dict, 'balanced' or None, got {class_weight!r}")
-    names = classes.tolist()
-    missing = [name for name in names if name not in class_weight]
-    if missing and len(names) - len(missing) != len(class_weight):
-        raise ValueError(f"The classes, {missing}, are not in class_weight")
-    return np.array([settings.number(class_weight.get(name, 1), "class_weight") for name in names])
-
-
-def weigh_classes(data: Data, factors: Array | None) -> Data:
-    """The data with each row's weight multiplied by the factor of its class."""
-    if factors is None:
-        return data
-    data = data.transform(_labels.weighed, factors)
-    if not data.total_weight:
-        raise ValueError("class_weight leaves every row with a weight of zero")
-    return data
 
 
 def _require_y(estimator: Any, y: DataLike) -> None:
@@ -137,11 +107,10 @@ def _check_features(estimator: Any, X: DataLike, n_features: int, reset: bool) -
     known = vars(estimator).get("feature_names_in_")
     if type(X) is np.ndarray or is_sparse(X):
         is_usual = known is None
-    elif not arrays.is_frame(X):
+    elif not frames.is_frame(X):
         is_usual = False
     else:
-        names = X.columns
-        names = names if type(names) is list else names.tolist()
+        names = frames.column_names(X)
         if not reset:
             is_usual = isinstance(known, np.ndarray) and names == known.tolist()
         elif is_usual := set(map(type, names)) == {str} and len(set(names)) == n_features:

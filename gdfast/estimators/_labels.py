@@ -95,13 +95,6 @@ def class_indices(block: Block) -> NDArray[np.intp]:
     return indices
 
 
-def weighed(block: Block, factors: Array) -> Block:
-    weights = factors[class_indices(block)]
-    if block.weights is not None:
-        weights *= block.weights
-    return Block(block.X, block.targets, weights, block.n_threads, False, block.first_row)
-
-
 def _as_column(y: DataLike) -> NDArray[Any]:
     if (
         hasattr(y, "iloc")

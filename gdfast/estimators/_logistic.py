@@ -13,7 +13,8 @@ from gdfast._problem import Penalty, Problem
 from gdfast._solvers.choice import batch_solver
 from gdfast._types import Array, DataLike
 from gdfast.estimators._base import Classifier, atomic, log_probabilities, probabilities, report
-from gdfast.estimators._input import class_factors, map_rows, read_classification, weigh_classes
+from gdfast.estimators._class_weights import class_factors, weigh_classes
+from gdfast.estimators._input import map_rows, read_classification
 
 DEFAULT_TOL = 1e-4
 SOLVERS = ("lbfgs", "liblinear", "newton-cg", "newton-cholesky", "sag", "saga", "auto")

@@ -15,12 +15,9 @@ from gdfast._data.passes import Link
 from gdfast._inputs import settings
 from gdfast._types import Array, DataLike
 from gdfast.estimators._base import atomic, linked
-from gdfast.estimators._input import (
-    class_factors,
-    class_indices,
-    read_classification,
-    weigh_classes,
-)
+from gdfast.estimators._class_weights import class_factors, weigh_classes
+from gdfast.estimators._input import read_classification
+from gdfast.estimators._labels import class_indices
 from gdfast.estimators._logistic import LogisticModel
 from gdfast.estimators._scores import log_score
 

@@ -11,7 +11,8 @@ from gdfast._inputs.sources import computed
 from gdfast._types import Array, DataLike
 from gdfast.estimators import _sgd_probabilities, _sgd_validation
 from gdfast.estimators._base import Classifier, Regressor, atomic
-from gdfast.estimators._input import class_factors, map_rows, read_classification, read_regression
+from gdfast.estimators._class_weights import class_factors
+from gdfast.estimators._input import map_rows, read_classification, read_regression
 from gdfast.estimators._sgd_base import BaseSGD
 from gdfast.estimators._sgd_settings import (
     CLASS_LOSSES,

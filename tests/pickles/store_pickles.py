@@ -9,7 +9,7 @@ from pathlib import Path
 import numpy as np
 
 import gdfast
-from gdfast._fit import FORMAT_VERSION
+from gdfast._pickles import FORMAT_VERSION
 
 
 def main():
