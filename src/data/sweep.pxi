@@ -89,6 +89,8 @@ cdef class ModelSweep(Sweep):
         cdef Py_ssize_t stride = padded(self.X.n_columns)
         self.w = Vectors(self.zeros(n_outputs * (stride + 1)), n_outputs, stride)
         self.intercepts = self.w.first + n_outputs * stride
+        if self.blocking.layout == BY_ROWS and self.X.single and n_outputs > TILE_VECTORS:
+            self.blocking.in_place = False  # widened once, not for each tile of outputs
         if self.blocking.layout == BY_COLUMNS and self.X.n_columns >= MANY_COLUMNS:
             self.shares = ColumnShares()
             self.shares.prepare(self.X, self.blocking.in_place, n_outputs, n_threads)
