@@ -23,6 +23,11 @@ class Penalty(NamedTuple):
     l2: float = 0.0
     l1: float = 0.0
 
+    @property
+    def stiffness(self) -> float:
+        """The mean square below which a column is kept from mattering."""
+        return self.l2 + self.l1 * self.l1
+
     def value(self, theta: Array) -> float:
         w = theta[:, :-1]
         # einsum is silent about overflow, which callers find in the result, and wakes no BLAS.

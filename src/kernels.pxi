@@ -55,7 +55,9 @@ include "algebra/normal.pxi"
 include "algebra/nonnegative.pxi"
 include "algebra/conjugate.pxi"
 include "algebra/secants.pxi"
+include "algebra/factorised.pxi"
 include "algebra/lasso.pxi"
+include "algebra/row_steps.pxi"
 
 # Stochastic descent at a given learning rate. The loop is in descent.pxi.
 include "sgd/model.pxi"

@@ -1,5 +1,8 @@
 """Which solver a run gets. A passed learning rate is obeyed; without one, we choose."""
 
+from contextlib import suppress
+
+from gdfast._data.moments import class_totals
 from gdfast._driver import Solver
 from gdfast._losses import LOG, SQUARED
 from gdfast._problem import Problem
@@ -8,7 +11,8 @@ from gdfast._solvers.dual import ascent
 from gdfast._solvers.dual.descent import DualDescent
 from gdfast._solvers.epochs import Sampling
 from gdfast._solvers.plain import PlainDescent
-from gdfast._solvers.quasi_newton import QuasiNewton
+from gdfast._solvers.quasi_newton import QuasiNewton, wide
+from gdfast._solvers.separation import may_separate
 from gdfast._solvers.stochastic import StochasticDescent
 from gdfast._types import Array, Schedule
 
@@ -44,12 +48,16 @@ def batch_solver(problem: Problem, start: Array, count: int | None, tol: float |
     """The quickest way to the minimum."""
     if problem.loss == SQUARED:
         return least_squares.solver(problem, start, count, tol)
-    quicker = ascent.if_quicker(problem, start, count, tol)
-    return quicker or QuasiNewton(problem, start, count, tol)
+    arguments = problem, start, count, tol
+    return ascent.if_quicker(*arguments) or wide.if_quicker(*arguments) or QuasiNewton(*arguments)
 
 
 def _lacks_minimum(problem: Problem, start: Array) -> bool:
-    probe = QuasiNewton(problem, start, None, None)
-    while probe.may_separate and probe.status is None and len(probe.costs) < probe.cap:
-        probe.advance(1)
-    return probe.status == "no_minimum"
+    if not may_separate(problem, class_totals(problem.data, 2)):
+        return False
+    with suppress(ValueError):  # a passed alpha is obeyed on columns that the probe refuses
+        probe = QuasiNewton(problem, start, None, None)
+        while probe.status is None and len(probe.costs) < probe.cap:
+            probe.advance(1)
+        return probe.status == "no_minimum"
+    return False

@@ -7,6 +7,11 @@ from gdfast._problem import Problem
 from gdfast._types import Array
 
 
+def may_separate(problem: Problem, totals: Array) -> bool:
+    """Given the weight of each class. A penalty leaves only the intercept free to grow."""
+    return not any(problem.penalty) or (problem.fit_intercept and np.count_nonzero(totals) == 1)
+
+
 def separates(problem: Problem, theta: Array) -> bool:
     """Whether the free, unpenalised part of theta puts every row on its own class's side."""
     direction = theta.copy()

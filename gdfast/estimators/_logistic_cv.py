@@ -1,5 +1,6 @@
 """LogisticRegressionCV."""
 
+import math
 from copy import copy
 from numbers import Integral
 from typing import Any, Self
@@ -13,6 +14,8 @@ from sklearn.model_selection import check_cv
 from gdfast._data import Block
 from gdfast._data.passes import Link
 from gdfast._inputs import settings
+from gdfast._problem import Problem
+from gdfast._solvers.quasi_newton.root import Root, if_quicker
 from gdfast._types import Array, DataLike
 from gdfast.estimators._base import atomic, linked
 from gdfast.estimators._class_weights import class_factors, weigh_classes
@@ -25,12 +28,15 @@ from gdfast.estimators._scores import log_score
 # score by `class_weight`. Follow the version that is installed.
 BEFORE_1_10 = tuple(map(int, sklearn.__version__.split(".")[:2])) < (1, 10)
 
+ITERATIONS = 15  # of a fit to wide data
+MAX_COPIED_ENTRIES = 2**22
+
 
 class LogisticRegressionCV(LogisticModel):
     """`LogisticRegression` with C and l1_ratio chosen by cross-validation.
 
-    The parameters and fitted attributes are scikit-learn's. Each fit starts from the one for the
-    previous C, and a fold is a set of weights, so its training rows are not copied.
+    The parameters and fitted attributes are scikit-learn's. Each fit starts from those for the
+    previous values of C. On large data a fold is a set of weights, so its rows are not copied.
 
     >>> from sklearn.datasets import load_iris
     >>> X, y = load_iris(return_X_y=True)
@@ -102,18 +108,16 @@ class LogisticRegressionCV(LogisticModel):
         folds = list(check_cv(self.cv, labels, classifier=True).split(data.X, labels, groups))
 
         shape = len(folds), len(self.Cs_), len(shares)
+        root = None if shares.any() else self._root(weighted, math.prod(shape))
         paths = np.empty(shape + self._zeros().shape)
         scores, n_iter = np.empty(shape), np.empty(shape, np.int32)
         for fold, (train, test) in enumerate(folds):
-            problem = self._problem(_only(weighted, train))
+            problem = self._problem(_only(root.block if root else weighted, train))
             held_out = _take(data if BEFORE_1_10 else weighted, test)
             for ratio, share in enumerate(shares):
-                theta = self._zeros()
-                for index, C in enumerate(self.Cs_):
-                    run = self._minimise(problem, C, share, theta)
-                    paths[fold, index, ratio] = theta = run.point
-                    n_iter[fold, index, ratio] = len(run.history)
-                    scores[fold, index, ratio] = self._score_fold(held_out, theta)
+                path, n_iter[fold, :, ratio] = self._path(problem, share)
+                paths[fold, :, ratio] = path = root.expand(path) if root else path
+                scores[fold, :, ratio] = [self._score_fold(held_out, theta) for theta in path]
 
         # With a refit all folds vote for one setting; without, each fold keeps its own best.
         votes = np.broadcast_to(scores.sum(axis=0), shape) if refit else scores
@@ -126,8 +130,9 @@ class LogisticRegressionCV(LogisticModel):
             C = 1 / alpha if alpha else np.inf
         self.loss_curve_ = np.empty(0)
         if refit:
-            run = self._minimise(self._problem(weighted), C, share, theta)
-            theta, self.loss_curve_ = run.point, run.history
+            problem = self._problem(root.block if root else weighted)
+            run = self._minimise(problem, C, share, root.project(theta) if root else theta)
+            theta, self.loss_curve_ = root.expand(run.point) if root else run.point, run.history
         self._keep(theta)
         self.l1_ratios_ = np.array(ratios)
         self._keep_search(
@@ -159,6 +164,26 @@ class LogisticRegressionCV(LogisticModel):
                 f"{name} must be a count or a list of positive numbers, got {values!r}"
             )
         return grid
+
+    def _root(self, block: Block, n_fits: int) -> Root | None:
+        """Wide data with its columns cut down to the number of rows, if that is worth while."""
+        if self.penalty is None or self._intercept_column():
+            return None
+        least_l2 = 1 / (self.Cs_.max() * block.total_weight)
+        return if_quicker(block, least_l2, len(self._zeros()), ITERATIONS * n_fits)
+
+    def _path(self, problem: Problem, l1_share: float) -> tuple[Array, list[int]]:
+        """The model for each C, and the iterations that it took."""
+        n_features = problem.data.n_features - bool(self._intercept_column())
+        models, n_iter = [np.zeros((len(self._zeros()), n_features + 1))], []
+        for index, C in enumerate(self.Cs_):
+            start = models[-1]
+            if index >= 3:
+                start = _extrapolated(models[-3:], self.Cs_[index - 3 : index + 1], l1_share > 0)
+            run = self._minimise(problem, C, l1_share, start)
+            models.append(run.point)
+            n_iter.append(len(run.history))
+        return np.array(models[1:]), n_iter
 
     def _score_fold(self, held_out: Block, theta: Array) -> float:
         labels = class_indices(held_out)
@@ -198,14 +223,35 @@ class LogisticRegressionCV(LogisticModel):
             self.n_iter_ = n_iter[None]
 
 
+def _extrapolated(models: list[Array], Cs: Array, keeps_zeros: bool) -> Array:
+    """Where the path through three models leads at a fourth C.
+
+    On separable classes the weights grow evenly with log(C). Otherwise they slow down and settle.
+    """
+    first, second, last = models
+    with np.errstate(all="ignore"):  # C may repeat or be infinite
+        gaps = np.diff(np.log(Cs))
+        earlier, later = (second - first) / gaps[0], (last - second) / gaps[1]
+        slowing = np.sqrt(np.square(later[:, :-1]).sum() / np.square(earlier[:, :-1]).sum())
+    if not (slowing > 0 and 0 < gaps[2] / gaps[1] < 3):
+        return last
+    ahead: Array = last + later * gaps[2] * min(slowing, 1)
+    if keeps_zeros:
+        ahead[:, :-1] *= ahead[:, :-1] * last[:, :-1] > 0
+    return ahead
+
+
 def _only(block: Block, rows: NDArray[Any]) -> Block:
-    """The block with no weight on any other rows."""
-    weights = np.bincount(np.arange(block.n_rows)[rows], minlength=block.n_rows).astype(np.float64)
-    if block.weights is not None:
-        weights *= block.weights
-    if not weights.any():
+    """A copy of those rows or, if that would be large, the block with no weight on any others."""
+    if block.n_entries <= MAX_COPIED_ENTRIES:
+        block = _take(block, rows)
+    else:
+        weights = np.bincount(np.arange(block.n_rows)[rows], None, block.n_rows).astype(np.float64)
+        weights *= 1 if block.weights is None else block.weights
+        block = Block(block.X, block.targets, weights, block.n_threads)
+    if not block.total_weight:
         raise ValueError("cv gave a fold whose training rows all have a weight of zero")
-    return Block(block.X, block.targets, weights, block.n_threads)
+    return block
 
 
 def _take(block: Block, rows: NDArray[Any]) -> Block:

@@ -21,9 +21,10 @@ cdef inline double best_coordinate(
 
 
 def dense_lasso(
-    const double[:, ::1] B, const double[::1] thresholds, double[::1] gradient, double[::1] x, solve
+    const double[:, ::1] B, const double[::1] thresholds, double[::1] gradient, double[::1] x,
+    int n_threads,
 ):
-    """Move x to the minimum; `gradient` follows it. `solve(matrix, sides)` solves a system.
+    """Move x to the minimum; `gradient` follows it.
 
     Sweeps find the signs. They crawl on correlated columns, so a Newton step finishes the job.
     """
@@ -39,7 +40,7 @@ def dense_lasso(
                     if moved != x[j]:
                         add_multiple(&gradient[0], moved - x[j], &B[j, 0], x.shape[0])
                         x[j] = moved
-        has_crossed = newton_on_support(B, thresholds, gradient, x, solve)
+        has_crossed = newton_on_support(B, thresholds, gradient, x, n_threads)
         size, is_minimum = 0, not has_crossed
         for j in range(x.shape[0]):
             size += x[j] != 0
@@ -51,7 +52,8 @@ def dense_lasso(
 
 
 cdef bint newton_on_support(
-    const double[:, ::1] B, const double[::1] thresholds, double[::1] gradient, double[::1] x, solve
+    const double[:, ::1] B, const double[::1] thresholds, double[::1] gradient, double[::1] x,
+    int n_threads,
 ) except -1:
     """Move the non-zero entries to their minimum. Stop and return True if one reaches zero."""
     cdef Py_ssize_t[::1] support = np.empty(x.shape[0], np.intp)
@@ -60,6 +62,8 @@ cdef bint newton_on_support(
     for j in range(x.shape[0]):
         support[size] = j
         size += x[j] != 0 or thresholds[j] == 0
+    if not size:
+        return False
     cdef double[:, ::1] matrix = np.empty((size, size))
     cdef double[::1] move = np.empty(size)
     for i in range(size):
@@ -67,7 +71,7 @@ cdef bint newton_on_support(
             matrix[i, j] = B[support[i], support[j]]
         j = support[i]
         move[i] = -gradient[j] - (thresholds[j] if x[j] > 0 else -thresholds[j])
-    move = solve(matrix.base, move.base[None])[0]
+    move = Factorised(matrix.base[None], n_threads).solve(move)
     for i in range(size):
         j = support[i]
         if thresholds[j] > 0 and x[j] * (x[j] + share * move[i]) < 0:
@@ -111,11 +115,12 @@ def low_rank_lasso(
                 break
 
 
-def l1_change(const double[::1] thresholds, const double[::1] x, const double[::1] step):
-    """What a step adds to the penalty, summed entry by entry so that nothing cancels."""
-    cdef Py_ssize_t j
+def l1_change(const double[:, ::1] theta, const double[::1] step):
+    """What a flat step adds to sum(|w|), taken entry by entry so that nothing cancels."""
+    cdef Py_ssize_t j, k, width = theta.shape[1]
     cdef double change = 0
-    for j in range(x.shape[0]):
-        if step[j] != 0:
-            change += thresholds[j] * (fabs(x[j] + step[j]) - fabs(x[j]))
+    for k in range(theta.shape[0]):
+        for j in range(width - 1):
+            if step[k * width + j] != 0:
+                change += fabs(theta[k, j] + step[k * width + j]) - fabs(theta[k, j])
     return change

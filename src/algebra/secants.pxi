@@ -6,21 +6,25 @@ def inner(const double[::1] x, const double[::1] y):
     return dot(first_or_null(x), first_or_null(y), x.shape[0])
 
 
-def apply_inverse_hessian(list moves, list changes, list curvatures, guess, double[::1] x):
-    """Nocedal's two loops on x, which is spoilt. `guess(x)` applies the first guess's inverse."""
-    cdef Py_ssize_t i, size = x.shape[0]
-    cdef const double[::1] s, y
+def apply_inverse_hessian(list moves, list changes, list curvatures, guess, x):
+    """Nocedal's two loops on x, which is spoilt. `guess(x)` applies the first guess's inverse.
+
+    Every vector must be a contiguous array of float64.
+    """
+    cdef Py_ssize_t i, size = len(x)
+    cdef double* values = <double*>inspect(x).values
+    cdef double share
     shares = [0.0] * len(moves)
     for i in reversed(range(len(moves))):
-        s, y = moves[i], changes[i]
-        shares[i] = dot(&s[0], &x[0], size) / <double>curvatures[i]
-        add_multiple(&x[0], -<double>shares[i], &y[0], size)
-    x = result = guess(x.base)
+        share = dot(<double*>inspect(moves[i]).values, values, size) / <double>curvatures[i]
+        add_multiple(values, -share, <double*>inspect(changes[i]).values, size)
+        shares[i] = share
+    x = guess(x)
+    values = <double*>inspect(x).values
     for i in range(len(moves)):
-        s, y = moves[i], changes[i]
-        shares[i] -= dot(&y[0], &x[0], size) / <double>curvatures[i]
-        add_multiple(&x[0], shares[i], &s[0], size)
-    return result
+        share = dot(<double*>inspect(changes[i]).values, values, size) / <double>curvatures[i]
+        add_multiple(values, <double>shares[i] - share, <double*>inspect(moves[i]).values, size)
+    return x
 
 
 def update_hessian(double[:, ::1] B, const double[::1] s, const double[::1] y):

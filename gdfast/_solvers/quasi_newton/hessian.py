@@ -5,7 +5,7 @@ from typing import Literal
 import numpy as np
 
 from gdfast import _kernels
-from gdfast._data import Block, Frame, passes
+from gdfast._data import Block, Data, Frame, passes
 from gdfast._data.base import MAX_CALL_WORK, add_up
 from gdfast._data.moments import Moments, block_moments
 from gdfast._data.passes import Link
@@ -14,7 +14,7 @@ from gdfast._types import Array
 
 Form = Literal["whole", "by class"]
 
-NEGLIGIBLE = 0.3  # of the mean curvature; such rows are left out of a guess
+SLIGHT = 0.3  # of the mean curvature; rows with less are sampled in proportion to it
 SAMPLE_BYTES = 2**25
 COUPLING_BYTES = 2**23  # of the products of probabilities and features, at a time
 
@@ -27,7 +27,7 @@ def sampled(
     """
     sample, squares = block, np.zeros(block.n_features)
     if step > 1:
-        sample = _thinned(block, step)
+        sample = thinned(block, step)
         moments = block_moments(sample)
         squares = moments.weight * (moments.variance + (moments.mean - _centre(frame)) ** 2)
     if form == "by class" and theta[:, :-1].any():
@@ -36,16 +36,21 @@ def sampled(
         pieces = sample.pieces(8 * len(theta) * MAX_CALL_WORK / COUPLING_BYTES)
         return add_up(_softmax_hessian(piece, theta, frame) for piece in pieces)[None], squares
     # With one output, or with no weights yet to tell the classes apart, one matrix serves.
-    curvatures = _curvatures(sample, loss, theta, frame).mean(axis=0)
-    return passes.gram(_reweighted(sample, curvatures), frame)[None], squares
+    curvatures = curvatures_of(sample, loss, theta, frame).mean(axis=0)
+    return passes.gram(reweighted(sample, curvatures), frame)[None], squares
 
 
 def diagonal(block: Block, loss: Loss, theta: Array, frame: Frame) -> Moments:
     """The columns' moments, each row weighted by its mean curvature over the outputs."""
-    return block_moments(_reweighted(block, _curvatures(block, loss, theta, frame).mean(axis=0)))
+    return block_moments(reweighted(block, curvatures_of(block, loss, theta, frame).mean(axis=0)))
 
 
-def _thinned(block: Block, step: int) -> Block:
+def sample_step(data: Data, n_rows: int) -> int:
+    """A step that leaves about so many rows. An even one would see half of an alternation."""
+    return data.n_rows // n_rows | 1
+
+
+def thinned(block: Block, step: int) -> Block:
     """Every `step`-th row, weighted to stand for them all."""
     if block.n_rows < 2 * step:
         return block
@@ -61,12 +66,14 @@ def _thinned(block: Block, step: int) -> Block:
 def _by_class(block: Block, theta: Array, frame: Frame) -> Array:
     """The softmax Hessian without the coupling between classes."""
     matrices = np.empty((len(theta), theta.shape[1], theta.shape[1]))
-    for k, curvature in enumerate(_curvatures(block, SOFTMAX, theta, frame)):
-        rows = np.flatnonzero(curvature > NEGLIGIBLE * curvature.mean())
+    for k, curvature in enumerate(curvatures_of(block, SOFTMAX, theta, frame)):
+        least = SLIGHT * curvature.sum() / block.n_rows or 1.0
+        chances = np.minimum(curvature / least, 1).cumsum().astype(np.intp)
+        rows = np.flatnonzero(chances[1:] != chances[:-1]) + 1
         if 2 * len(rows) > block.n_rows:
-            matrices[k] = passes.gram(_reweighted(block, curvature), frame)
+            matrices[k] = passes.gram(reweighted(block, curvature), frame)
         else:
-            few = Block(block.X[rows], None, curvature[rows], block.n_threads)
+            few = Block(block.X[rows], None, np.maximum(curvature[rows], least), block.n_threads)
             matrices[k] = passes.gram(few, frame)
     return matrices
 
@@ -75,7 +82,7 @@ def _centre(frame: Frame) -> Array:
     return np.asarray(sum(part for part in (frame.shift, frame.offset) if part is not None))
 
 
-def _curvatures(block: Block, loss: Loss, theta: Array, frame: Frame) -> Array:
+def curvatures_of(block: Block, loss: Loss, theta: Array, frame: Frame) -> Array:
     """Each row's weight times the loss's second derivative in each output."""
     assert block.targets is not None
     if loss == SOFTMAX:
@@ -105,5 +112,5 @@ def _softmax_hessian(block: Block, theta: Array, frame: Frame) -> Array:
     return matrix
 
 
-def _reweighted(block: Block, weights: Array) -> Block:
+def reweighted(block: Block, weights: Array) -> Block:
     return Block(block.X, block.targets, weights, block.n_threads)

@@ -1,22 +1,29 @@
-"""The iteration: a step from the model, a line search, and the test of convergence."""
+"""Quasi-Newton descent. An iteration steps to the minimum of a quadratic model, and one fused pass
+then gives the cost and gradient there. The model is a guess of the Hessian, corrected by secants.
+"""
+
+from __future__ import annotations
 
 import math
 
 import numpy as np
 
-from gdfast._data import Block, passes
+from gdfast._data import RAW
+from gdfast._data.moments import class_totals
 from gdfast._driver import Solver
+from gdfast._inputs import ranges
 from gdfast._problem import Problem, recentre
-from gdfast._solvers.quasi_newton.guesses import Guess, Guesser, Whole
-from gdfast._solvers.quasi_newton.steps import MAX_MEMORY, MEMORY, LassoSteps, SmoothSteps, Steps
-from gdfast._solvers.separation import separates
+from gdfast._solvers import separation
+from gdfast._solvers.quasi_newton import outliers, valleys
+from gdfast._solvers.quasi_newton.guesser import Guesser
+from gdfast._solvers.quasi_newton.guesses import Guess, Valleys, Whole
+from gdfast._solvers.quasi_newton.points import ROUNDING, Axes, Point
+from gdfast._solvers.quasi_newton.steps import LassoSteps, SmoothSteps, Steps
 from gdfast._types import Array
 
 DEFAULT_TOL = 1e-6
-ROUNDING = 1e-15  # in a cost, relative to it
 FAST = 0.03  # a gap that shrinks by this factor in one step needs no better guess
 LONG_RUN = 32  # iterations; most runs have ended by then
-MAX_TRIALS = 40  # of a line search
 
 
 class QuasiNewton(Solver):
@@ -25,133 +32,141 @@ class QuasiNewton(Solver):
     def __init__(
         self, problem: Problem, start: Array, count: int | None, tol: float | None
     ) -> None:
-        self.problem, self.is_open_ended = problem, count is None
+        self.problem, self.start, self.is_open_ended = problem, start, count is None
         self.accuracy = (DEFAULT_TOL if tol is None else tol) ** 2
         self.is_tested = count is None or tol is not None
-        self.guesser = Guesser(problem, start.shape)
-        self.centre = self.guesser.centre
-        frame = problem.moments.frame(self.centre)
-        self.sums = passes.objective(problem.data, problem.loss, start.shape, frame)
-        self.start, self.theta = start, recentre(start, self.centre)
-        self.value, self.gradient = self._evaluate(self.theta)
-        self.initial_cost = problem.checked(self.value)
-        self.costs = [self.value]
+        is_warm = bool(start[:, :-1].any())
+        self.here = _first_point(problem, start, is_warm)
+        self.initial_cost = problem.checked(self.here.value)
+        self.costs = [self.here.value]
 
-        self.shares = problem.data.sum(_class_weights, len(start)) / problem.data.total_weight
-        has_one_class = problem.fit_intercept and np.count_nonzero(self.shares) == 1
-        self.may_separate = has_one_class or not any(problem.penalty)
+        totals = class_totals(problem.data, max(len(start), 2))
+        self.may_separate = separation.may_separate(problem, totals)
+        shares = totals / problem.data.total_weight
+        # The most that an outlier's margin can be after one step.
+        self.first_margin = math.inf if is_warm else 1 + 1 / max(shares.min(), 1e-9)
         self.is_separated = self.is_stuck = self.has_insisted = False
-        self.steps: Steps | None = None
-        self.gap = self.last_gap = self.value_at_guess = math.inf
-        self.spent = self.next_guess_at = 0.0  # work on passes
-        self.next_remedy = LONG_RUN
-        if not self._blind_model_is_better():
+        self.guesser = Guesser(problem, start.shape)
+        self.valleys: Valleys | None = None
+        self.next_guess_at, self.next_remedy = 0.0, LONG_RUN
+        self._restart(self.here)
+        # A better point that the model did not lead to, for the next iteration.
+        self.leap = _without_columns(self.here, shares)
+        if self.leap is None:
             self._plan()
 
     def advance(self, limit: int) -> Array:
-        if self.steps is None:
-            self._move_to(*self.blind)
-        elif not self.is_stuck and not self._search():
+        if self.leap is not None:
+            self._restart(self.leap)
+        elif not self.is_stuck and not self._descend():
             self._recover()
             return np.empty(0)
-        self.costs.append(self.value)
+        self.costs.append(self.here.value)
         if not self.is_stuck:
             self._plan()
         return np.array(self.costs[-1:])
 
     def point(self) -> Array:
-        return recentre(self.theta, -self.centre) if len(self.costs) > 1 else self.start
+        return self.here.uncentred() if len(self.costs) > 1 else self.start
 
     def cost(self) -> float:
-        return self.value
+        return self.here.value
 
-    def _evaluate(self, theta: Array) -> tuple[float, Array]:
-        value, gradient = self.problem.from_sums(theta, *self.sums(theta))
-        if not self.problem.fit_intercept:
-            gradient[:, -1] = 0
-        return value, gradient
+    def _restart(self, here: Point) -> None:
+        self.steps: Steps | None = None
+        self.here, self.leap = here, None
+        self.gap = self.last_gap = self.value_at_guess = math.inf
 
-    def _blind_model_is_better(self) -> bool:
-        """Try the model that ignores X. It saves steps on rare classes and from wild starts."""
-        shares, theta = self.shares, np.zeros_like(self.theta)
-        if self.value < -1.1 * sum(share * math.log(share) for share in shares if share > 0):
-            return False
-        theta[:, -1] = self.theta[:, -1]
-        if self.problem.fit_intercept:
-            logs = np.log(np.maximum(shares, 1e-12))
-            theta[:, -1] = logs[1] - logs[0] if len(theta) == 1 else logs - logs.mean()
-        if np.array_equal(theta, self.theta):
-            return False
-        self.blind = theta, *self._evaluate(theta)
-        return self.blind[1] < self.value
+    def _descend(self) -> bool:
+        assert self.steps is not None
+        found = self.here.search(self.step, self.slope)
+        if found is not None:
+            move, there = found
+            self.steps.learn(move, (there.gradient - self.here.gradient).ravel())
+            self.here = there
+        return found is not None
+
+    def _recover(self) -> None:
+        """No step gained anything: either the model is poor, or rounding is all that is left."""
+        assert self.steps is not None
+        is_near = self.gap <= max(self.accuracy, 1e4 * ROUNDING) * self.here.value
+        is_best_model = not self.steps.moves and (self.guesser.is_exact or self.has_insisted)
+        if not (is_near or is_best_model):
+            self.has_insisted, self.steps = True, None
+            self._adopt(self.guesser.best_guess(self.here))
+        elif self.is_separated or self._passes_review():
+            self.is_stuck = True
+            if self.is_tested and not self.is_separated:
+                self.status = "converged" if is_near else "max_iter"
+
+    # Choosing the next step.
 
     def _plan(self) -> None:
-        """Choose the next step, and see whether one is needed."""
         if self.may_separate and not self.is_separated and self._is_nearly_perfect():
-            self.is_separated = separates(self.problem, self.point())
+            self.is_separated = separation.separates(self.problem, self.point())
         if self.is_separated and self.is_open_ended:
             self.status = "no_minimum"
             return
-        if len(self.costs) >= self.next_remedy:
-            self._remedy_long_run()
+        if len(self.costs) >= self.next_remedy and self._leaps_from_long_run():
+            return
         self.last_gap = self.gap
         if self.steps is not None:
             self._aim()
-        is_slow = self.gap > FAST * self.last_gap and self.spent >= self.next_guess_at
+        is_slow = self.gap > FAST * self.last_gap and self._spent() >= self.next_guess_at
         if self.steps is None or (is_slow and not self._has_converged()):
-            has_moved = self.value < 0.98 * self.value_at_guess
-            self._adopt(self.guesser.guess(self.theta, self.spent, has_moved))
-        if self.is_tested and self._has_converged():
+            has_moved = self.here.value < 0.98 * self.value_at_guess
+            self._adopt(self.guesser.guess(self.here, self._spent(), has_moved))
+        if self.is_tested and self._has_converged() and self._passes_review():
             self.status = "converged"
 
-    def _remedy_long_run(self) -> None:
-        self.next_remedy += self.next_remedy // 2
-        if isinstance(self.steps, SmoothSteps):
-            # Only secants can learn the correlations that the guess misses. Keep as many as
-            # cost a small part of a pass, in time and in memory.
-            affordable = self.problem.data.n_entries // (8 * self.theta.size)
-            self.steps.memory = min(max(MEMORY, affordable), MAX_MEMORY)
-        if self.problem.fit_intercept and self.guesser.follow_curvature(self.theta):
-            self.theta = recentre(self.theta, self.guesser.centre - self.centre)
-            self.centre, problem = self.guesser.centre, self.problem
-            frame, shape = self.guesser.frame, self.theta.shape
-            self.sums = passes.objective(problem.data, problem.loss, shape, frame)
-            self.value, self.gradient = self._evaluate(self.theta)
-            self.steps, self.gap, self.value_at_guess = None, math.inf, math.inf
+    def _spent(self) -> float:
+        return (self.here.axes.n_passes - 1) * self.guesser.pass_work
 
-    def _adopt(self, guess: Guess, keep_secants: bool = True) -> None:
-        if self.steps is not None and keep_secants and not isinstance(guess, Whole):
+    def _adopt(self, guess: Guess) -> None:
+        if self.steps is not None and not isinstance(guess, Whole):
             self.steps.guess = guess  # the secants know what such a guess leaves out
         elif self.problem.penalty.l1:
-            thresholds = np.full_like(self.theta, self.problem.penalty.l1)
-            thresholds[:, -1] = 0
-            self.steps = LassoSteps(guess, thresholds.ravel())
+            self.steps = LassoSteps(guess, self.start.shape, self.problem.penalty.l1)
         else:
-            self.steps = SmoothSteps(guess)
-        self.value_at_guess, wait = self.value, self.guesser.work / 2
+            self.steps = SmoothSteps(guess, self.start.shape, self.valleys)
+        self.value_at_guess, wait = self.here.value, self.guesser.work / 2
         if not isinstance(guess, Whole):
-            wait = max(wait, self.spent / 2)
-        self.next_guess_at = self.spent + wait
+            wait = max(wait, self._spent() / 2)
+        self.next_guess_at = self._spent() + wait
         self._aim()
 
     def _aim(self) -> None:
         assert self.steps is not None
-        point, gradient = self.theta.ravel(), self.gradient.ravel()
-        step = self.steps.step(point, gradient)
-        self.step, self.slope = (
-            step.reshape(self.theta.shape),
-            self.steps.slope(point, gradient, step),
-        )
+        self.step = self.steps.step(self.here.theta.ravel(), self.here.gradient.ravel())
+        self.slope = self.here.slope(self.step)
         self.gap = abs(self.slope) / 2
+
+    def _leaps_from_long_run(self) -> bool:
+        """Look for what makes the run slow. Some remedies start with a leap."""
+        if self.steps is None:
+            return False
+        problem, here = self.problem, self.here
+        self.next_remedy += self.next_remedy // 2
+        # As many as cost a small part of a pass, in time and in memory.
+        self.steps.remember_more(problem.data.n_entries // (8 * here.theta.size))
+        if problem.fit_intercept and outliers.may_matter(problem, self.accuracy):
+            axes = here.axes.towards(outliers.unsettled(problem, here.theta, here.axes.frame))
+            if axes is not here.axes:
+                self.valleys = None
+                self._restart(here.on(axes))
+                return False
+        return self._leaps_along_valleys(max(100 * self.gap, 1e5 * ROUNDING * here.value))
+
+    # Knowing when to stop.
 
     def _has_converged(self) -> bool:
         assert self.steps is not None
-        enough = max(self.accuracy, ROUNDING) * self.value
+        enough = max(self.accuracy, ROUNDING) * self.here.value
         if self.is_separated or not self.gap <= 10 * enough:
             return False
         # The gap is an estimate, and a poor one while progress is slow: an outlier's curvature,
         # or a direction that the guess misses, can hide a large gain.
-        if self.gap <= max(1e-4 * self.accuracy, ROUNDING) * self.value:
+        if self.gap <= max(1e-4 * self.accuracy, ROUNDING) * self.here.value:
             return True
         if isinstance(self.steps.guess, Whole):
             return self.gap <= min(enough, 0.1 * self.last_gap) and self.last_gap < math.inf
@@ -165,63 +180,55 @@ class QuasiNewton(Solver):
         allowed = enough * min(10, max(1, 200 / len(self.costs)))
         return self.gap <= allowed and later**2 <= allowed * (earlier - later)
 
-    def _search(self) -> bool:
-        """Back off from the whole step until the cost falls."""
+    def _passes_review(self) -> bool:
+        """Look for a gain that the model cannot see. If there is one, make ready to go on."""
         assert self.steps is not None
-        share = 1.0
-        for _ in range(MAX_TRIALS if self.slope < 0 else 0):
-            step = self.step if share == 1 else share * self.step
-            theta = self.theta + step
-            value, gradient = self._evaluate(theta)
-            self.spent += self.guesser.pass_work
-            promised = share * self.slope
-            if value < self.value and value - self.value <= 1e-4 * promised:
-                self.steps.learn(step.ravel(), (gradient - self.gradient).ravel())
-                self._move_to(theta, value, gradient)
-                return True
-            if -promised <= 10 * ROUNDING * self.value:
-                break
-            if -promised > 1e3 * self.value or not value < math.inf:
-                share *= 1e-3
-            else:
-                last_slope = self.steps.slope(self.theta.ravel(), gradient.ravel(), step.ravel())
-                share *= _cubic_minimum(value - self.value, promised, last_slope)
-        return False
+        problem, here = self.problem, self.here
+        enough = max(self.accuracy, 1e5 * ROUNDING) * here.value
+        least_loss = math.exp(-self.first_margin - len(self.costs))  # an iteration adds about 1
+        may_hide = least_loss < max(self.accuracy, ROUNDING) * problem.data.n_rows
+        if may_hide and outliers.may_matter(problem, self.accuracy):
+            asked = self.accuracy
+            self.leap, self.accuracy = outliers.review(here, asked, enough)
+            if self.accuracy < asked:
+                return self._has_converged() and self._passes_review()
+        return self.leap is None and not self._leaps_along_valleys(enough)
 
-    def _move_to(self, theta: Array, value: float, gradient: Array) -> None:
-        self.theta, self.value, self.gradient = theta, value, gradient
-
-    def _recover(self) -> None:
-        """No step gained anything: either the model is poor, or rounding is all that is left."""
+    def _leaps_along_valleys(self, enough: float) -> bool:
         assert self.steps is not None
-        is_near = self.gap <= max(self.accuracy, 1e4 * ROUNDING) * self.value
-        is_best_model = not self.steps.moves and (self.guesser.is_exact or self.has_insisted)
-        if is_near or is_best_model:
-            self.is_stuck = True
-            if self.is_tested and not self.is_separated:
-                self.status = "converged" if is_near else "max_iter"
-            return
-        self.has_insisted = True
-        self._adopt(self.guesser.best_guess(self.theta), keep_secants=False)
+        found = valleys.find(self.here, self.steps.guess)
+        self.leap = found and valleys.follow(self.here, found, enough)
+        if self.leap is not None:
+            self.valleys = found
+        return self.leap is not None
 
     def _is_nearly_perfect(self) -> bool:
         """Whether all the rows' losses together are below that of one row on the boundary."""
-        loss = self.value - self.problem.penalty.value(self.theta)
+        loss = self.here.value - self.problem.penalty.value(self.here.theta)
         return loss * self.problem.data.n_rows < math.log(2)
 
 
-def _cubic_minimum(rise: float, first_slope: float, last_slope: float) -> float:
-    """Where to try next along a step that failed, given the slopes at its two ends."""
-    bend = first_slope + last_slope - 3 * rise
-    root = math.sqrt(max(bend * bend - first_slope * last_slope, 0))
-    span = last_slope - first_slope + 2 * root
-    return min(max(1 - (last_slope + root - bend) / span, 0.02), 0.8) if span > 0 else 0.5
+def _first_point(problem: Problem, start: Array, is_warm: bool) -> Point:
+    centre, mean_square = problem.spread()
+    if sum(problem.penalty) < 1e-140:
+        ranges.require_visible(problem.data, centre, mean_square)
+    ranges.require_no_fill_values(problem.data, mean_square)
+    axes = Axes(problem, start.shape, centre)
+    if is_warm and np.abs(start[:, :-1] * np.sqrt(mean_square)).max() > 1e4:
+        axes = axes.towards(outliers.unsettled(problem, start, RAW))  # it may have fitted some
+    return axes.at(recentre(start, axes.centre))
 
 
-def _class_weights(block: Block, n_outputs: int) -> Array:
-    assert block.targets is not None
-    y = block.targets[0]
-    if n_outputs > 1:
-        return np.bincount(y.astype(np.intp), block.weights, n_outputs).astype(np.float64)
-    positive = y.sum() if block.weights is None else (y * block.weights).sum()
-    return np.array([block.total_weight - positive, positive])
+def _without_columns(here: Point, shares: Array) -> Point | None:
+    """The model that ignores X, if it is better. It saves steps on rare classes and wild starts."""
+    if here.value < -1.1 * sum(share * math.log(share) for share in shares.tolist() if share > 0):
+        return None
+    theta = np.zeros_like(here.theta)
+    theta[:, -1] = here.theta[:, -1]
+    if here.axes.problem.fit_intercept:
+        logs = np.log(np.maximum(shares, 1e-12))
+        theta[:, -1] = logs[1] - logs[0] if len(theta) == 1 else logs - logs.mean()
+    if np.array_equal(theta, here.theta):
+        return None
+    there = here.axes.at(theta)
+    return there if there.value < here.value else None

@@ -3,7 +3,7 @@
 import numpy as np
 
 from gdfast import _kernels
-from gdfast._solvers.quasi_newton.guesses import Diagonal, Factorised, Guess, Whole
+from gdfast._solvers.quasi_newton.guesses import Diagonal, Guess, Valleys, Whole
 from gdfast._types import Array
 
 MEMORY = 10  # secants
@@ -31,16 +31,22 @@ class Steps:
         """The move to the model's minimum."""
         raise NotImplementedError
 
-    def slope(self, point: Array, gradient: Array, step: Array) -> float:
-        """The change in cost along a step, with its smooth part taken as linear."""
-        return float(_kernels.active.inner(gradient, step))
+    def remember_more(self, affordable: int) -> None:
+        """Only secants can learn the correlations that the guess misses."""
 
 
 class SmoothSteps(Steps):
     """Limited-memory BFGS."""
 
+    def __init__(self, guess: Guess, shape: tuple[int, ...], valleys: Valleys | None) -> None:
+        super().__init__(guess)
+        self.shape, self.valleys = shape, valleys
+
+    def remember_more(self, affordable: int) -> None:
+        self.memory = min(max(MEMORY, affordable), MAX_MEMORY)
+
     def step(self, point: Array, gradient: Array) -> Array:
-        kernels, solve, factor = _kernels.active, self.guess.solve, 1.0
+        kernels, solve, factor = _kernels.active, self._solve, 1.0
         if self.moves:  # the guess is rescaled to fit the latest secant
             expected = kernels.inner(self.changes[-1], solve(self.changes[-1]))
             factor = self.curvatures[-1] / expected if expected > 0 else 1.0
@@ -49,14 +55,22 @@ class SmoothSteps(Steps):
         )
         return step
 
+    def _solve(self, vector: Array) -> Array:
+        solution = self.guess.solve(vector)
+        if self.valleys is not None:
+            solution += self.valleys.solve(vector.reshape(self.shape))
+        return solution
+
 
 class LassoSteps(Steps):
     """The model plus sum(thresholds * |point|), whose minimum has exact zeros."""
 
-    def __init__(self, guess: Guess, thresholds: Array) -> None:
+    def __init__(self, guess: Guess, shape: tuple[int, ...], l1: float) -> None:
         super().__init__(guess)
-        self.thresholds = thresholds
-        self.in_play = thresholds == 0
+        thresholds = np.full(shape, l1)
+        thresholds[:, -1] = 0
+        self.thresholds = thresholds.ravel()
+        self.in_play = self.thresholds == 0
 
     def learn(self, move: Array, change: Array) -> None:
         super().learn(move, change)
@@ -69,26 +83,22 @@ class LassoSteps(Steps):
         assert isinstance(self.guess, Diagonal)
         return self._low_rank_step(self.guess, point, gradient)
 
-    def slope(self, point: Array, gradient: Array, step: Array) -> float:
-        growth: float = _kernels.active.l1_change(self.thresholds, point, step)
-        return super().slope(point, gradient, step) + growth
-
     def _dense_step(self, guess: Whole, point: Array, gradient: Array) -> Array:
-        def solve(matrix: Array, sides: Array) -> Array:
-            return Factorised(matrix, guess.n_threads).solve(sides)
-
         target = point.copy()
-        _kernels.active.dense_lasso(guess.matrix, self.thresholds, gradient.copy(), target, solve)
+        _kernels.active.dense_lasso(
+            guess.matrix, self.thresholds, gradient.copy(), target, guess.n_threads
+        )
         return target - point
 
     def _low_rank_step(self, guess: Diagonal, point: Array, gradient: Array) -> Array:
         # Most weights sit at zero with no wish to leave. Only the others enter the model.
         self.in_play |= (point != 0) | (np.abs(gradient) > self.thresholds)
         kept = np.flatnonzero(self.in_play)
-        diagonal, target = guess.diagonal.ravel()[kept], point[kept]
+        columns = kept if len(point) == len(guess.diagonal) else kept % len(guess.diagonal)
+        diagonal, target = guess.diagonal[columns], point[kept]
         if self.moves:
             change = self.changes[-1][kept] * (self.moves[-1][kept] != 0)
-            expected = _kernels.active.inner(change, change * guess.inverse.ravel()[kept])
+            expected = _kernels.active.inner(change, change * guess.inverse[columns])
             diagonal *= expected / self.curvatures[-1]
         factors = _kernels.active.secant_factors(self.moves, self.changes, kept, diagonal).T.copy()
         _kernels.active.low_rank_lasso(
