@@ -65,8 +65,10 @@ class EstimatedSlopes:
     def __init__(self, function: Function) -> None:
         self.function = function
         self.chosen: dict[int, Difference] = {}
+        self.n_gradients = 0
 
     def gradient(self, x: Array, cost: float | None = None) -> Array:
+        self.n_gradients += 1
         cost = self.function.value(x) if cost is None else cost
         return np.array([self._difference(x, cost, entry).slope for entry in range(len(x))])
 
@@ -74,8 +76,9 @@ class EstimatedSlopes:
         self, x: Array, cost: float, gradient: Array, random: np.random.Generator
     ) -> tuple[Array, Array]:
         """The gradient from new steps, and widths from the same values."""
-        self.chosen.clear()
-        gradient = self.gradient(x, cost)
+        if self.n_gradients > 1:  # the first gradient's steps are new already
+            self.chosen.clear()
+            gradient = self.gradient(x, cost)
         steps = np.array([found.step for found in self.chosen.values()])
         bends = np.array([found.bend for found in self.chosen.values()])
         # A bend well above the noise, so that gradients a width apart differ by more than error.
