@@ -9,8 +9,8 @@ from __future__ import annotations
 import numpy as np
 
 from gdfast import _kernels
-from gdfast._data import Block, passes
-from gdfast._solvers.quasi_newton import rows, work
+from gdfast._data import Block, passes, rows
+from gdfast._solvers.quasi_newton import work
 from gdfast._types import Array
 
 ROUNDING = 1e-14  # in a product of two rows, relative to their lengths

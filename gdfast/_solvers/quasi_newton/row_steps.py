@@ -16,10 +16,9 @@ import math
 import numpy as np
 
 from gdfast import _kernels
-from gdfast._data import Block
+from gdfast._data import Block, rows
 from gdfast._driver import Solver
 from gdfast._problem import Problem
-from gdfast._solvers.quasi_newton import rows
 from gdfast._types import Array
 
 MAX_MOVES = 32
