@@ -145,6 +145,14 @@ class TestAutomaticRate:
         with pytest.warns(ConvergenceWarning, match="did not converge"):
             estimator(max_iter=1, tol=1e-9).fit(X, y)
 
+    def test_one_class_that_separates_from_the_rest_has_no_minimum(self):
+        X, y = make_data(SGDClassifier)
+        X[y == 2, 0] += 20
+        with pytest.warns(ConvergenceWarning, match="separable"):
+            model = SGDClassifier("log_loss", penalty=None, random_state=0).fit(X, y)
+        assert model.n_iter_ < 30
+        assert np.array_equal(model.predict(X) == 2, y == 2)
+
     @each_estimator
     def test_early_stopping(self, estimator):
         X, y = make_data(estimator)

@@ -32,11 +32,11 @@ def choose_solver(
     solver: Solver
     if alpha is None and sampling is None:
         return batch_solver(problem, start, count, tol)
+    if alpha is None:
+        assert sampling is not None
+        return DualDescent(problem, start, count, tol, sampling)
     if sampling is None:
-        assert alpha is not None
         solver = PlainDescent(problem, start, alpha, count, tol, scale)
-    elif alpha is None:
-        solver = DualDescent(problem, start, count, tol, sampling)
     else:
         solver = StochasticDescent(problem, start, alpha, count, tol, scale, sampling)
     if count is None and problem.loss == LOG:

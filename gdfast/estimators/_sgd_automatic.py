@@ -9,7 +9,7 @@ from gdfast._data import Block, Data
 from gdfast._data.moments import Moments
 from gdfast._driver import Run, Watch, drive
 from gdfast._problem import Problem
-from gdfast._solvers.choice import choose_solver
+from gdfast._solvers.dual.descent import DualDescent
 from gdfast._solvers.dual.stream import Stream, learn
 from gdfast._solvers.epochs import Sampling
 from gdfast._solvers.scheduled import Patience, Stopping
@@ -38,10 +38,8 @@ def fit(
         if not part.total_weight:
             raise ValueError("class_weight leaves every row with a weight of zero")
         problem = Problem(part, chosen.loss, chosen.penalty, chosen.fit_intercept)
-        solver = choose_solver(problem, start[outputs], None, count, tol, False, sampling)
+        solver = DualDescent(problem, start[outputs], count, tol, sampling)
         solver.cap = limits.max_iter or solver.cap
-        if part.n_targets > 1 or any(chosen.penalty):
-            solver.review = None  # the test for separable classes takes one unpenalised output
         watch = Watch(_early_stop(stopping, theta, outputs) if stopping else None, progress)
         run = drive(solver, count, watch, lambda run: run, report)
         theta[outputs] = run.point

@@ -24,12 +24,10 @@ ctypedef struct Walker:
     double* rates
     double l1
     double* staging
-    # Any of the rest may be NULL.
+    double effort  # the sum of the squares of the pushes, each times its rate
+    # These two may be NULL.
     double* slopes  # for each row. Without them, a row last pushed from `anchor`, or never
     const double* anchor
-    double* effort
-    const double* basis  # rows, with a 1 appended, are multiplied by this matrix
-    double* rotated
 
 
 cdef Py_ssize_t visit_rows(
@@ -38,7 +36,7 @@ cdef Py_ssize_t visit_rows(
 ) noexcept nogil:
     """Update `count` of the `n_known` rows. Return how many moved, and list them in `movers`."""
     cdef Py_ssize_t visit, i, n_movers = 0
-    cdef double z, y, norm, weight, slope, new
+    cdef double z, y, norm, weight, slope, new, force
     cdef Loss loss = walker.loss
     cdef Row row
     for visit in range(count):
@@ -49,16 +47,14 @@ cdef Py_ssize_t visit_rows(
         if weight == 0:
             continue
         row = fetch(walker.X, i, walker.staging)
-        if walker.basis != NULL:
-            row = rotate(walker, row)
         z, slope = look(walker, row, &norm), last_slope(walker, i, row)
         new = implicit_slope(loss, z, y, slope, weight * norm)
         if tally != NULL:
             record(tally, loss, z, y, weight)
         if new != slope:
-            push(walker, weight * (slope - new), row)
-            if walker.effort != NULL:
-                count_effort(walker, weight * (slope - new), row)
+            force = weight * (slope - new)
+            push(walker, force, row)
+            walker.effort += force * force * norm
             if walker.slopes != NULL:
                 walker.slopes[i], movers[n_movers] = new, i
                 n_movers += 1
@@ -81,15 +77,6 @@ cdef inline double last_slope(const Walker* walker, Py_ssize_t i, Row row) noexc
         return 0
     cdef double z = row_dot(row, walker.anchor) + walker.anchor[walker.n_columns]
     return loss_slope(walker.loss, z, walker.y[i])
-
-
-cdef Row rotate(Walker* walker, Row row) noexcept nogil:
-    cdef Py_ssize_t j, k, n = walker.n_columns
-    copy(walker.rotated, walker.basis + n * n, n)
-    for k in range(row.count):
-        j = k if row.columns == NULL else row.columns[k]
-        add_multiple(walker.rotated, row.values[k], walker.basis + j * n, n)
-    return Row(walker.rotated, NULL, n)
 
 
 cdef inline double shrunk(double value, double amount) noexcept nogil:
@@ -147,24 +134,6 @@ cdef inline void push(Walker* walker, double factor, Row row) noexcept nogil:
             shrink(walker)
     v[walker.n_columns] += factor * rates[walker.n_columns]
     w[walker.n_columns] = v[walker.n_columns]
-
-
-cdef inline void count_effort(Walker* walker, double factor, Row row) noexcept nogil:
-    """effort += (factor * row)**2"""
-    cdef const double* x = row.values
-    cdef double* effort = walker.effort
-    cdef double square = factor * factor
-    cdef Py_ssize_t j, k, whole = row.count // LANES
-    if row.columns != NULL:
-        for k in range(row.count):
-            effort[row.columns[k]] += square * (x[k] * x[k])
-    else:
-        for k in range(whole):
-            j = k * LANES
-            store(effort + j, load(effort + j) + square * (load(x + j) * load(x + j)))
-        for k in range(whole * LANES, row.count):
-            effort[k] += square * (x[k] * x[k])
-    effort[walker.n_columns] += square
 
 
 cdef void shrink(Walker* walker) noexcept nogil:

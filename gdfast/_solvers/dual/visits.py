@@ -26,7 +26,6 @@ class Rule(NamedTuple):
     loss: Loss
     l1: float  # against the sum of the losses
     frame: Frame
-    basis: Array | None
     outputs: NDArray[np.intp]
     revisits: int  # the most epochs' worth of extra visits to the rows that move
     order: str
@@ -37,33 +36,32 @@ class Rule(NamedTuple):
 class State(NamedTuple):
     vectors: Array  # (outputs, N_VECTORS, parameters)
     slopes: Array | None  # (outputs, rows)
+    efforts: Array  # for each output, the sum of its squared pushes times their rates
     n_seen: int = 0
     loss_sum: float = 0.0
+    n_revisited: float = 0.0
 
 
 def visit(rule: Rule, block: Block, state: State) -> State:
     """One block's share of an epoch. The state's arrays change in place."""
-    vectors, slopes, n_seen, loss_sum = state
+    vectors, slopes, efforts, n_seen, loss_sum, n_revisited = state
     span = slice(block.first_row, block.first_row + block.n_rows)
     own = None if slopes is None else np.ascontiguousarray(slopes[:, span])
     rows = sample_order(rule.order, block.n_rows, rule.seed + block.first_row, rule.epoch)
     table = block.table(rule.frame)
-    for run in runs(block, rows, len(rule.outputs), is_rotated=rule.basis is not None):
-        loss_sum += _kernels.active.dual_epoch(
-            table, rule, run, vectors, own, n_seen, block.n_threads
+    for run in runs(block, rows, len(rule.outputs)):
+        met, extra = _kernels.active.dual_epoch(
+            table, rule, run, vectors, own, efforts, n_seen, block.n_threads
         )
-        n_seen += len(run)
+        n_seen, loss_sum, n_revisited = n_seen + len(run), loss_sum + met, n_revisited + extra
     if slopes is not None:
         slopes[:, span] = own
-    return State(vectors, slopes, n_seen, loss_sum)
+    return State(vectors, slopes, efforts, n_seen, loss_sum, n_revisited)
 
 
-def runs(
-    block: Block, rows: NDArray[np.intp], n_visits: float, is_rotated: bool = False
-) -> Iterator[NDArray[np.intp]]:
+def runs(block: Block, rows: NDArray[np.intp], n_visits: float) -> Iterator[NDArray[np.intp]]:
     """`rows` in runs short enough for one kernel call each. Each stands for `n_visits`."""
-    row_length = block.n_entries / max(block.n_rows, 1)
-    row_work = row_length * (block.n_features / 4 if is_rotated else 1) + WORK_PER_ROW
+    row_work = block.n_entries / max(block.n_rows, 1) + WORK_PER_ROW
     step = max(1, int(CALL_WORK / (n_visits * row_work)))
     for first in range(0, len(rows), step):
         yield rows[first : first + step]

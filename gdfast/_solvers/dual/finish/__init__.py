@@ -1,0 +1,134 @@
+"""Steps on all rows at once, which check a run of sample updates and end it if it fell short.
+
+Sample updates crawl where columns nearly cancel, where an outlier sets a column's scale, and where
+the rows can be fitted exactly. The cost then looks settled, far from its minimum. Curvature tells.
+
+Squared and log loss have their batch solvers. The other losses have an interior-point method
+(`working_set`), which needs the rows in memory and a square matrix. Data too large for that is
+checked in part: on a `sample` of its rows, or on its `largest` columns.
+"""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Iterator
+from typing import NamedTuple
+
+import numpy as np
+
+from gdfast._data import RAW, Block, Data, Frame
+from gdfast._driver import Watch, drive
+from gdfast._fit import Status
+from gdfast._losses import LOG, SQUARED
+from gdfast._problem import Problem, recentre
+from gdfast._solvers import least_squares
+from gdfast._solvers.dual.axes import Axes
+from gdfast._solvers.dual.finish import patience, sample, working_set
+from gdfast._solvers.dual.finish.largest import LargestColumns
+from gdfast._solvers.dual.finish.narrow import Narrowed, dwarfing_columns
+from gdfast._solvers.dual.finish.working_set import MAX_SIDE
+from gdfast._solvers.quasi_newton import QuasiNewton
+from gdfast._types import Array
+
+BATCH_TOL = 1e-3  # the root of an estimate, so it is kept far below what is needed
+LEAST_TOL = 1e-11
+WIDE = 1.5  # columns for each row, from which narrowing pays
+USUAL_STEPS = 10
+MAX_BATCH_PATIENCE = 12  # epochs; the batch solvers can also do without a matrix
+
+
+class Request(NamedTuple):
+    """Points here are for the features x - axes.shift."""
+
+    output: int
+    point: Array
+    doubt: float  # about how far off the point may be, as a share of its cost
+
+
+class Ending(NamedTuple):
+    point: Array
+    status: Status | None  # None if only a part of the problem was taken on
+    leeway: float  # a point whose cost is at most this share higher is good enough too
+
+
+class Finisher:
+    """It ends within a share `tol` of the least cost."""
+
+    def __init__(self, problem: Problem, axes: Axes, tol: float) -> None:
+        data, l1 = problem.data, problem.penalty.l1
+        self.problem, self.axes, self.tol = problem, axes, max(tol, LEAST_TOL)
+        self.is_squares = problem.loss == SQUARED and not l1
+        self.is_batch = self.is_squares or problem.loss == LOG
+        self.stride = sample.stride_for(data)
+        self.kept, side = None, data.n_features  # of the matrix in a step
+        if l1:
+            side = min(data.n_features, 2 * data.n_rows, MAX_SIDE)
+        elif self.stride == 1 and WIDE * data.n_rows < data.n_features:
+            kept = dwarfing_columns(problem, axes)
+            if len(kept) + data.n_rows <= min(data.n_features / WIDE, MAX_SIDE):
+                self.kept, side = kept, len(kept) + data.n_rows
+        self.is_too_large = not self.is_batch and side > MAX_SIDE
+
+        n_steps, is_narrowed = 1 if self.is_squares else USUAL_STEPS, self.kept is not None
+        epochs = patience.epochs_allowed(data, side, n_steps, is_narrowed, self.stride)
+        if self.is_batch:
+            epochs = min(epochs, MAX_BATCH_PATIENCE)
+        self.patience = math.inf if self.is_too_large else epochs
+
+    def finish(self, requests: list[Request]) -> Iterator[Ending]:
+        data, frame = self.problem.data, self.axes.frame
+        if self.is_squares:  # whose outputs share one matrix
+            yield from self._by_batch(data, frame, requests)
+        elif self.kept is not None:
+            narrowed = Narrowed(sample.gathered(data, 1), self.axes.shift, self.kept)
+            for request in requests:
+                start = narrowed.narrow(request.point)
+                ending = self._end(narrowed.block, RAW, request._replace(point=start))
+                yield ending._replace(point=narrowed.widen(ending.point))
+        elif self.is_too_large:
+            block = sample.gathered(data, self.stride)
+            for request in requests:
+                largest = LargestColumns(block, self.axes, request.point)
+                ending = self._end(
+                    largest.block, largest.frame, request._replace(point=largest.start)
+                )
+                yield ending._replace(point=largest.expand(ending.point))
+        else:
+            data = data if self.is_batch else sample.gathered(data, self.stride)
+            for request in requests:
+                yield self._end(data, frame, request)
+
+    def _end(self, data: Data, frame: Frame, request: Request) -> Ending:
+        if self.is_batch:
+            return self._by_batch(data, frame, [request])[0]
+        part, tol = self._part(data, [request.output]), self.tol
+        if self.stride > 1 or self.is_too_large:
+            point, status = working_set.minimise(part, frame, request.point, tol / 4, request.doubt)
+            return Ending(point, None, tol / 4)
+        point, status = working_set.minimise(part, frame, request.point, tol, request.doubt)
+        return Ending(point, status, 0.0 if status else tol / 4)
+
+    def _by_batch(self, data: Data, frame: Frame, requests: list[Request]) -> list[Ending]:
+        outputs, points, _ = zip(*requests, strict=True)
+        shift = np.zeros(data.n_features) if frame.shift is None else frame.shift
+        choose = least_squares.solver if self.is_squares else QuasiNewton
+        start, tol = recentre(np.array(points), -shift), min(BATCH_TOL, math.sqrt(self.tol) / 10)
+        solver = choose(self._part(data, list(outputs)), start, None, tol)
+        run = drive(solver, None, Watch(progress=False), lambda run: run, lambda warning: None)
+        return [Ending(point, run.status, self.tol) for point in recentre(run.point, shift)]
+
+    def _part(self, data: Data, outputs: list[int]) -> Problem:
+        """The problem for some outputs."""
+        whole = self.problem
+        is_all = outputs == list(range(data.n_targets))
+        some = data if is_all else data.transform(_with_outputs, outputs)
+        part = Problem(some, whole.loss, whole.penalty, whole.fit_intercept)
+        if data is whole.data:
+            part.moments = whole.moments
+        return part
+
+
+def _with_outputs(block: Block, outputs: list[int]) -> Block:
+    assert block.targets is not None
+    targets = block.targets[outputs]
+    return Block(block.X, targets, block.weights, block.n_threads, False, block.first_row)
