@@ -24,7 +24,7 @@ from gdfast._solvers.epochs import (
     run_epochs,
     starting_cost,
 )
-from gdfast._solvers.plain import has_blown_up
+from gdfast._solvers.stability import has_blown_up
 from gdfast._types import Array
 
 SLOWDOWN = 5  # of the adaptive rate, at each plateau
@@ -119,7 +119,7 @@ class ScheduledDescent(Solver):
         # Where slopes are bounded, large early steps are by design and nothing feeds on itself.
         loss = self.problem.loss
         is_bounded = loss == LOG or loss.limit < math.inf
-        return not is_bounded and has_blown_up(self.problem, self.state.theta, self)
+        return not is_bounded and has_blown_up(self.problem, self)
 
     def advice(self) -> str:
         return advice(self.problem, self.rows, self.rule, self.start)

@@ -24,7 +24,7 @@ from gdfast._solvers.epochs import (
     run_epochs,
     starting_cost,
 )
-from gdfast._solvers.plain import advise, has_blown_up
+from gdfast._solvers.stability import advise, has_blown_up
 from gdfast._types import Array, Schedule
 
 DEFAULT_TOL = 1e-4
@@ -105,7 +105,7 @@ class StochasticDescent(Solver):
         return self.known_cost
 
     def is_unstable(self) -> bool:
-        return has_blown_up(self.problem, self.state.theta, self)
+        return has_blown_up(self.problem, self)
 
     def advice(self) -> str:
         def cost(theta: Array) -> float:

@@ -9,6 +9,8 @@ cpdef double pass_work(double n_entries, double n_rows, double n_features, doubl
 cdef class Objective(Workspace):
     """A sum of losses, as a function of theta."""
 
+    cdef double* direction  # if not NULL, `evaluate` writes there what steps follow instead
+
     cdef double evaluate(self, const double* theta, double* gradient) except? -1 nogil:
         """Return the sum, and write its gradient."""
 
@@ -85,6 +87,10 @@ cdef class Descent(Workspace):
         self.gradient = self.zeros(2 * theta.shape[0] * theta.shape[1])
         self.previous = self.gradient + theta.shape[0] * theta.shape[1]
         self.last_setback, self.threshold = -1, -1
+        self.look()
+
+    def look(self):
+        """Take the cost and the gradient at theta as it now stands."""
         with nogil:
             self.cost = self.evaluate(False)
 
@@ -123,10 +129,13 @@ cdef class Descent(Workspace):
         cdef double* theta = &self.theta[0, 0]
         cdef double* previous = self.previous
         cdef double* gradient = self.gradient
+        cdef const double* direction = gradient
         cdef double move
+        if self.objective.direction != NULL:
+            direction, rate = self.objective.direction, rate * self.mean_factor
         for k in range(self.theta.shape[0]):
             for j in range(k * width, (k + 1) * width):
-                move = rate * metric[j - k * width] * gradient[j]
+                move = rate * metric[j - k * width] * direction[j]
                 previous[j] = theta[j]
                 theta[j] -= move
                 gradient[j] *= move
