@@ -1,6 +1,8 @@
 """Every other public call, on shapes and forms drawn from `--seed`."""
 
 from collections.abc import Iterator
+from dataclasses import replace
+from functools import partial
 
 import numpy as np
 
@@ -12,6 +14,8 @@ from bench.sections.sweep_samples import FORMS, SIZES, Sample, draw
 
 ENTRIES = sweep_functions.ENTRIES | sweep_estimators.ENTRIES
 BUDGET = 0.02  # seconds of repeats for each call; there are hundreds
+# On a shared machine a time can double from one budget to the next, so close races are run again.
+CLOSE, REMATCHES = 1.5, 3
 
 
 def _deal(seed: int) -> Iterator[tuple[str, Sample, list[str]]]:
@@ -31,7 +35,20 @@ def _row(runner: Runner, case: str, entry: Entry, sample: Sample) -> Row | None:
     if prepared is None:
         return None
     details, comparison = prepared
-    return runner.compare(f"sweep {sample.seed}", f"{case}, {details}".rstrip(", "), comparison)
+    race = partial(
+        runner.compare, f"sweep {sample.seed}", f"{case}, {details}".rstrip(", "), comparison
+    )
+    row = race()
+    if 0 < (row.ratio(COLUMN) or 0) < CLOSE:
+        return _best_of([row, *(race() for _ in range(REMATCHES))])
+    return row
+
+
+def _best_of(rows: list[Row]) -> Row:
+    """Each side's best time, or the first fault."""
+    theirs = min(rows, key=lambda row: row.baseline_seconds or 0)
+    ours = min(rows, key=lambda row: row.outcomes[COLUMN].seconds or 0)
+    return replace(theirs, outcomes=ours.outcomes)
 
 
 def _rows(runner: Runner) -> Iterator[Row]:

@@ -9,6 +9,7 @@ from gdfast._problem import Problem
 from gdfast._types import Array
 
 LIKELY_COUNT = 1000  # iterations of a run that has no count
+CACHED_ENTRIES = 2**21  # more come from memory, at the cost of another multiplication each
 
 
 class Route:
@@ -121,7 +122,8 @@ def _products_pay(
     step, is cheaper than reading X at every step.
     """
     iterations, size = LIKELY_COUNT if count is None else count, side**2
-    saved = (iterations - 3) * _pass_work(data, n_outputs) - _kernels.active.RUN_OVERHEAD
+    pass_work = _pass_work(data, n_outputs) + data.n_entries * (data.n_entries > CACHED_ENTRIES)
+    saved = (iterations - 3) * pass_work - _kernels.active.RUN_OVERHEAD
     if saved <= 0 or size > max(data.n_entries / 2, 2**16):
         return False
     line_length = data.n_entries / n_lines
