@@ -117,6 +117,71 @@ class TestEveryRoute:
         with pytest.raises(ValueError, match=f"X contains {name}.* row 7, column 2"):
             linear.gradient_descent(X, y)
 
+    @pytest.mark.parametrize("layout", [np.asarray, sparse.csr_array])
+    def test_values_whose_squares_underflow(self, layout):
+        X, y = LINEAR.data(40, 3)
+        tiny = layout(X * [1, 1e-170, 1])
+        with pytest.raises(ValueError, match="column 1 of X is too small"):
+            linear.gradient_descent(tiny, y)
+        with pytest.raises(ValueError, match="y is too small"):
+            linear.gradient_descent(layout(X), y * 1e-170)
+        without = linear.gradient_descent(X[:, ::2], y, lambda_=1.0)
+        assert linear.gradient_descent(tiny, y, lambda_=1.0).cost == pytest.approx(without.cost)
+        assert linear.gradient_descent(layout(X), 0 * y).cost == 0
+
+    @pytest.mark.parametrize("fill", [999_999_999, 1e12, 1e20, 1e37])
+    @pytest.mark.parametrize("partner", ["columns", "y", "indicator"])
+    @pytest.mark.parametrize("row", [0, 5])
+    def test_a_fill_value_that_another_column_shares(self, fill, partner, row):
+        X, y = LINEAR.data(40, 3)
+        X = np.column_stack((X, (np.arange(40) == row) * (partner == "indicator")))
+        X[row, : 3 if partner == "columns" else 1] = fill
+        y[row] = 2 * fill if partner == "y" else y[row]
+        if fill > 1e9:
+            with pytest.raises(ValueError, match="column 0 of X has values so far beyond"):
+                linear.gradient_descent(X, y)
+        else:
+            reached = linear.compute_cost(X, y, *linear.gradient_descent(X, y))
+            assert reached == pytest.approx(exact_least_cost(X, y, 0), rel=1e-7)
+
+
+@pytest.mark.parametrize("fill", [1e15, 1e37])
+@pytest.mark.parametrize("row", [0, 5])
+def test_a_fill_value_in_one_column_is_fitted(fill, row):
+    X, y = LINEAR.data(40, 3)
+    X[row, 0] = fill
+    reached = linear.compute_cost(X, y, *linear.gradient_descent(X, y))
+    assert reached == pytest.approx(exact_least_cost(X, y, 0), rel=1e-10)
+
+
+def test_wide_rows_beyond_float64_are_refused():
+    X, y = LINEAR.data(20, 100)
+    with pytest.raises(ValueError, match="of X is too small"):
+        linear.gradient_descent(X * 1e-170, y)
+    X[3] = 1e20
+    for fit_intercept in (True, False):
+        with pytest.raises(ValueError, match="so far beyond"):
+            linear.gradient_descent(X, y, fit_intercept=fit_intercept)
+
+
+def test_the_shortest_weights_of_many_categories():
+    rng = np.random.default_rng(0)
+    columns = ([0, 5, 55] + [5, 50, 1200] * rng.random((9000, 3)) ** 2).astype(int)
+    X = sparse.csr_array((np.ones(27000), columns.ravel(), np.arange(0, 27001, 3)))
+    y = X @ rng.normal(size=X.shape[1]) + rng.normal(size=9000)
+    fit, exact = linear.gradient_descent(X, y), linear.gradient_descent(X.toarray(), y)
+    assert 1 < fit.n_iter < 200
+    assert fit.cost == pytest.approx(exact.cost, rel=1e-10)
+    assert_close(fit.w, exact.w, 1e-4)
+
+
+def test_a_slow_trial_gives_way_early():
+    X, y = LINEAR.data(1400, 1100)
+    X = np.cumsum(X, axis=1)
+    fit = linear.gradient_descent(X, y, lambda_=1.0)
+    assert 1 < fit.n_iter < 30
+    assert np.abs(linear.compute_gradient(X, y, *fit, 1.0)[0]).max() < 1e-9
+
 
 def exact_least_cost(X, y, lambda_):
     """By Gaussian elimination in rational numbers."""

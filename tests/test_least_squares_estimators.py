@@ -212,6 +212,14 @@ class TestPartialFit:
         with pytest.raises(ValueError, match=r"row 3\b"):
             model.partial_fit(X, y)
 
+    def test_few_sparse_rows_stay_sparse(self):
+        X, y = problem(20, 3000, density=0.02)
+        model = Ridge().partial_fit(sparse.csr_array(X[:10]), y[:10])
+        model = pickle.loads(pickle.dumps(model)).partial_fit(sparse.csr_array(X[10:]), y[10:])
+        assert_same_model(model, Ridge().fit(X, y))
+        assert len(pickle.dumps(model)) < X.nbytes / 5
+        assert_same_model(model.partial_fit(X, y), Ridge().fit(np.vstack((X, X)), np.tile(y, 2)))
+
     def test_a_first_chunk_with_huge_weights_does_no_harm(self):
         X, y = problem(60, 4)
         X[:20, 1:] = X[:20, :1] + X[:20, 1:] * [1e-5, 1e-9, 1e-13]

@@ -1,6 +1,6 @@
 """Columns that are beyond what an automatic run can resolve in float64.
 
-Both checks start from column statistics that a solver has anyway, and read X only on a suspicion.
+The checks start from column statistics that a solver has anyway, and read X only on a suspicion.
 """
 
 from typing import NoReturn
@@ -28,6 +28,16 @@ def require_visible(data: Data, centre: Array, mean_square: Array) -> None:
         raise ValueError(
             f"column {suspects[counts.argmax()]} of X is too small to scale: it varies by less "
             "than 1e-150, so its squares underflow float64. Multiply it by a constant."
+        )
+
+
+def require_visible_targets(data: Data, centre: Array, mean_square: Array) -> None:
+    """The same for y, whose squared errors would all be zero."""
+    is_suspect = (mean_square <= TINY_SQUARE) & (np.abs(centre) < 1e-130)
+    if is_suspect.any() and data.sum(_count_other_targets, centre)[is_suspect].any():
+        raise ValueError(
+            "y is too small: it varies by less than 1e-150, so its squares underflow float64. "
+            "Multiply it by a constant."
         )
 
 
@@ -69,6 +79,12 @@ def _count_others(block: Block, columns: NDArray[np.intp], values: Array) -> Arr
     differs = X.data != values[X.indices]
     counts = np.bincount(X.indices, np.repeat(weights, np.diff(X.indptr)) * differs, len(columns))
     return counts.astype(np.float64)
+
+
+def _count_other_targets(block: Block, values: Array) -> Array:
+    assert block.targets is not None
+    y = Block(block.targets.T, None, block.weights, 1)
+    return _count_others(y, np.arange(len(values)), values)
 
 
 def _count_sizes(block: Block, columns: NDArray[np.intp], sizes: Array) -> tuple[Array, ...]:

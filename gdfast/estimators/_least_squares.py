@@ -95,7 +95,7 @@ class LeastSquares(MultiOutputMixin, Regressor):  # type: ignore[misc]
         self.intercept_ = theta.T[-1].copy() if request.fit_intercept else 0.0
         self.loss_curve_ = solution.history
         self._summary: dict[str, Any] | None = summary and stream.pack_summary(summary)
-        self._rows: dict[str, Any] | None = rows and stream.pack_rows(rows)
+        self._rows: dict[str, Any] | None = stream.pack_rows(rows) if rows else None
         self._n_targets: int = len(solution.theta)
         self._is_centred: bool = request.fit_intercept
         self._describe(request, solution)
@@ -122,7 +122,7 @@ class Ridge(LeastSquares):
     ----------
     alpha : a number, 0 or more, or one for each column of y.
     fit_intercept : whether b is free. It is never penalised.
-    max_iter, tol : limit and threshold of conjugate gradients, which fit very many features. They
+    max_iter, tol : limit and threshold of conjugate gradients, which fit many features. They
         stop with the objective within `tol**2` of its minimum. Left out, `tol` is 1e-4.
     positive : keep every coefficient at 0 or above.
     n_threads : left out, it follows OpenMP's limit. It never changes the result.

@@ -91,7 +91,7 @@ cdef class SparseGram(Sweep):
 
     def __init__(self, Table table, Py_ssize_t n_vectors, int n_threads):
         Sweep.__init__(self, table, n_threads)
-        self.allocate(self.X.n_columns + 1, 0, 3)
+        self.allocate(self.X.n_columns + 1, 1, 3)
         self.images = np.empty((n_vectors, self.X.n_columns + 1))
 
     def __call__(self, const double[:, ::1] vectors):
@@ -109,10 +109,16 @@ cdef class SparseGram(Sweep):
         self.v, self.intercept = v, v[n] - (0 if offset == NULL else dot(offset, v, n))
         self.run()
         cdef const double* sums = self.sums
-        cdef double total = sums[n]
+        cdef double last = sums[n]
         for j in range(n):
-            image[j] = sums[j] - (0 if offset == NULL else total * offset[j])
-        image[n] = total
+            image[j] = sums[j] - (0 if offset == NULL else last * offset[j])
+        image[n] = last
+
+    cdef void run_chunk(self, Py_ssize_t chunk, int thread) noexcept nogil:
+        # Another core has just written v. It crosses over far sooner in order than at random.
+        if thread:
+            self.scratch[thread * self.thread_size] = total(self.v, self.X.n_columns)
+        Sweep.run_chunk(self, chunk, thread)
 
     cdef void visit(self, Block* block, double* sums, double* work) noexcept nogil:
         # Copies, which the stores below cannot be taken to change.

@@ -157,7 +157,7 @@ def _is_affordable(data: Data) -> bool:
 def _direct_passes(data: Data) -> float:
     """The cost of a direct solution, in steps of conjugate gradients."""
     side, size = _side(data), data.n_rows * data.n_features
-    gram, step = size * side / 2 / BLOCKED_SPEED_UP, 2 * size
+    gram, step = size * side / 2 / BLOCKED_SPEED_UP, 2.0 * size
     if data.is_sparse:
         gram = min(gram, PAIR_WORK * data.n_entries**2 / size * side / 2)
         step = 2 * ENTRY_WORK * data.n_entries + ROW_WORK * data.n_rows

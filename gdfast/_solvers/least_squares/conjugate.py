@@ -13,6 +13,7 @@ from gdfast import _kernels
 from gdfast._data import Block, Data, Frame, passes
 from gdfast._data.base import MAX_CALL_WORK
 from gdfast._driver import Solver
+from gdfast._inputs import ranges
 from gdfast._losses import SQUARED
 from gdfast._problem import Problem, recentre
 from gdfast._types import Array
@@ -22,6 +23,7 @@ ROUNDING = 1e-14  # relative to y, the smallest gradient or error that a pass ca
 MAX_CANCELLATION = 1e5  # of a cost that is followed by recurrence
 MAX_TRUSTED_STEPS = 50  # only well-conditioned data converges so soon, and it drifts little
 MAX_IMBALANCE = 1e6  # of a variance to the median, as for the commonest word in a million texts
+SAMPLE_ROWS = 32
 BULK_REACH = 3  # the eigenvalues of many like columns end at about this multiple of their mean
 
 
@@ -42,13 +44,7 @@ class ConjugateGradients(Solver):
         self.centre, mean_square = problem.spread()
         self.frame = problem.moments.frame(self.centre)
         self.gram_times = _gram_operator(problem.data, self.frame)
-        stiffness = mean_square + problem.penalty.l2
-        stiffest = stiffness.max()
-        self.gauge = np.divide(1, stiffness, out=stiffness, where=stiffness > 0)
-        # Huge columns may differ by no more than the size of the smallest.
-        self.least_curvature = min(
-            LEAST_CURVATURE, 1 / (float(stiffest) * float(self.gauge.max()) or 1)
-        )
+        self.gauge, self.least_curvature = _gauge(problem, self.centre, mean_square)
         self.metric = _even_metric(problem, self.gauge, mean_square) if even else self.gauge
 
         y = problem.target_moments
@@ -62,6 +58,7 @@ class ConjugateGradients(Solver):
             self.measure()
             self.initial_cost = problem.checked(sum(self.measured_costs) + miss)
         size = y.variance + np.square(y.mean - self.level)
+        ranges.require_visible_targets(problem.data, self.level, size)
         self.sizes = np.where(size > 0, size, self.measured_costs).tolist()
         self.least_costs = [0.0] * len(start)  # as far as anyone has found out
         self.costs_when_done = [math.inf] * len(start)
@@ -161,6 +158,28 @@ class ConjugateGradients(Solver):
         return costs.tolist(), gradient
 
 
+def _gauge(problem: Problem, centre: Array, mean_square: Array) -> tuple[Array, float]:
+    """One over each column's curvature, and the least curvature to expect after scaling by that."""
+    stiffness = mean_square + problem.penalty.l2
+    ranges.require_visible(problem.data, centre, stiffness)
+    ranges.require_no_fill_values(problem.data, mean_square, alone_too=True)
+    stiffest = float(stiffness.max())
+    gauge = np.divide(1, stiffness, out=stiffness, where=stiffness > ranges.TINY_SQUARE)
+    # Huge columns may differ from one another by no more than the smallest column, or the small
+    # values beside a fill value. Looking for those takes a pass, so the columns must be truly huge.
+    smallest = 1 / (float(gauge.max()) or 1)
+    if stiffest > 1 / LEAST_CURVATURE:
+        smallest = min(smallest, *problem.data.map(_small_square))
+    return gauge, min(LEAST_CURVATURE, smallest / (stiffest or 1))
+
+
+def _small_square(block: Block) -> float:
+    """The square of a value that a tenth of the nonzero ones are below, in a few rows."""
+    rows = block.X[:: 1 + block.n_rows // SAMPLE_ROWS]
+    values = np.abs(rows.data if block.is_sparse else rows)
+    return float(np.quantile(values[values > 0], 0.1)) ** 2 if values.any() else math.inf
+
+
 def _even_metric(problem: Problem, gauge: Array, mean_square: Array) -> Array:
     """One scale for all but the outlying columns, which keeps the steps in the span of the rows.
 
@@ -169,7 +188,7 @@ def _even_metric(problem: Problem, gauge: Array, mean_square: Array) -> Array:
     """
     if not problem.penalty.l2:
         usual = np.median(gauge[gauge > 0]) if gauge.any() else 0
-        return np.clip(usual, gauge / MAX_IMBALANCE, gauge * MAX_IMBALANCE)
+        return np.asarray(np.clip(usual, gauge / MAX_IMBALANCE, gauge * MAX_IMBALANCE))
     m = problem.data.n_rows
     if np.count_nonzero(mean_square) <= m:
         return gauge
@@ -194,9 +213,8 @@ def _losses_and_gradient(
 def _gram_operator(data: Data, frame: Frame) -> Callable[[Array], Array]:
     """The function from a vector for each output to X'X times each."""
     if isinstance(data, Block) and data.is_sparse and data.n_entries <= MAX_CALL_WORK:
-        operator: Callable[[Array], Array]
-        operator = _kernels.active.SparseGram(data.table(frame), data.n_targets, data.n_threads)
-        return operator
+        kernel: Callable[..., Callable[[Array], Array]] = _kernels.active.SparseGram
+        return kernel(data.table(frame), data.n_targets, data.n_threads)
     return partial(data.sum, _gram_times, frame)
 
 

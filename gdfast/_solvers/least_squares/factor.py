@@ -67,6 +67,12 @@ class Factor(NamedTuple):
         n = self.n_features
         return products_of_rows(w, self.rows[:, :n]) - self.rows[:, n:].T
 
+    def least_share(self, squares: Array) -> float:
+        """The least share of a column's `squares` that the other columns leave of it."""
+        left = np.concatenate((np.zeros(self.n_features), self.residual))
+        left[self.pivots] = np.square(self.rows[np.arange(len(self.rows)), self.pivots])
+        return float((left[squares > 0] / squares[squares > 0]).min(initial=1))
+
     def minimiser(self) -> Array:
         """The least-squares solution of least norm, a row for each y."""
         n = self.n_features

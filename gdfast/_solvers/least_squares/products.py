@@ -10,6 +10,7 @@ import numpy as np
 from gdfast import _kernels
 from gdfast._data import Block, Data, Frame, passes
 from gdfast._data.base import add_up
+from gdfast._inputs import ranges
 from gdfast._inputs.data import check_finite
 from gdfast._losses import SQUARED
 from gdfast._types import Array
@@ -99,3 +100,13 @@ def require_finite(data: Data, sum_of_squares: float) -> None:
     if not sum_of_squares < np.inf:
         check_finite(data)
         raise ValueError("X or y is too large: the squares of its values overflow float64")
+
+
+def require_in_range(data: Data, products: Products, ridge: float) -> None:
+    """Refuse values that are not finite, or whose squares overflow or underflow."""
+    bulks, n = products.bulk.tolist(), data.n_features
+    require_finite(data, sum(bulks))
+    if min(bulks) <= ranges.TINY_SQUARE * products.weight:
+        centre, mean_square = products.origin + products.offset, products.bulk / products.weight
+        ranges.require_visible(data, centre[:n], mean_square[:n] + ridge / products.weight)
+        ranges.require_visible_targets(data, centre[n:], mean_square[n:])

@@ -9,15 +9,18 @@ from numpy.typing import NDArray
 
 from gdfast import _kernels
 from gdfast._data import Block, Data
+from gdfast._inputs import ranges
 from gdfast._solvers.least_squares.factor import NOISE, Factor, factorise
 from gdfast._solvers.least_squares.products import (
     Probe,
     Products,
     block_probe,
     block_products,
-    require_finite,
+    require_in_range,
 )
 from gdfast._types import Array
+
+ALIKE = 1e-16  # columns that differ by this share of their squares have lost half their digits
 
 
 class Summary(NamedTuple):
@@ -76,7 +79,7 @@ def summarise(
         if added < 0:  # what the larger penalty hid in the rounding is gone
             blur = np.sqrt(NOISE * before.bulk)
             blur[data.n_features :] = 0
-    require_finite(data, sum(products.bulk.tolist()))
+    require_in_range(data, products, ridge)
     weight, origin, offset = products[:3]
 
     def probe(directions: Array) -> Probe:
@@ -85,7 +88,11 @@ def summarise(
             return found
         return found.merge(_probe(earlier, directions, products, data.n_threads))
 
-    factor, _ = factorise(products, probe, data.n_threads, added, blur)
+    factor, is_sharp = factorise(products, probe, data.n_threads, added, blur)
+    if not is_sharp and products.squares.max() > ranges.HUGE_SQUARE * weight:
+        # Fill values make columns look alike, and hide what the other rows have to say.
+        is_alike = factor.least_share(products.squares) < ALIKE
+        ranges.require_no_fill_values(data, products.squares[: data.n_features] / weight, is_alike)
     return Summary(weight, origin, offset, ridge, factor)
 
 
@@ -107,7 +114,9 @@ def keep_rows(block: Block, is_centred: bool) -> Summary:
             rows -= offset
         if block.weights is not None:
             rows *= np.sqrt(weights)[:, None]
-    require_finite(block, float(np.einsum("ij,ij", rows, rows)))
+    squares = np.einsum("ij,ij->j", rows, rows)
+    products = Products(block.total_weight, origin, offset, rows[:0], squares, squares)
+    require_in_range(block, products, 0.0)
     factor = Factor(rows, np.empty(0, np.int64), np.zeros(block.n_targets))
     return Summary(block.total_weight, origin, offset, 0.0, factor)
 

@@ -13,6 +13,7 @@ import numpy as np
 
 from gdfast import _kernels
 from gdfast._data import Block, Frame, passes
+from gdfast._inputs.ranges import HUGE_SQUARE, TINY_SQUARE
 from gdfast._problem import Problem
 from gdfast._solvers.least_squares.factor import factorise, products_of_rows
 from gdfast._solvers.least_squares.products import (
@@ -21,6 +22,7 @@ from gdfast._solvers.least_squares.products import (
     Products,
     block_products,
     require_finite,
+    require_in_range,
     transposed_times,
 )
 from gdfast._types import Array
@@ -48,13 +50,18 @@ class RowSpace:
         )
         matrix = passes.gram(self.columns)[:m, :m]
         self.filling, bulk = _kernels.active.centre_row_products(matrix, self.roots, self.shares)
-        require_finite(block, sum(bulk.tolist() + y.bulk.tolist()))
+        bulks = [row + self.ridge for row in bulk.tolist()]
+        require_finite(block, sum(bulks + y.bulk.tolist()))
+        require_in_range(y_alone, y, 0.0)
         self.level = y.origin + y.offset
         self.targets = (block.targets - y.origin[:, None] - y.offset[:, None]) * self.roots
 
         zeros = np.zeros(m)
         products = Products(1.0, zeros, zeros, matrix, matrix.diagonal(), bulk)
-        self.factor, self.is_sharp = factorise(products, self.probe, block.n_threads, self.ridge)
+        self.factor, is_sharp = factorise(products, self.probe, block.n_threads, self.ridge)
+        # Nor may squares have underflowed, or one row be beyond the digits of the others.
+        least = min(filter(None, bulks), default=0)
+        self.is_sharp = is_sharp and TINY_SQUARE < max(bulks) < HUGE_SQUARE * least
 
     def cost(self, theta: Array) -> float:
         """The usual start, with no weights, needs no pass."""
