@@ -2,7 +2,6 @@
 
 from collections.abc import Iterator
 from dataclasses import replace
-from functools import partial
 
 import numpy as np
 
@@ -15,7 +14,7 @@ from bench.sections.sweep_samples import FORMS, SIZES, Sample, draw
 ENTRIES = sweep_functions.ENTRIES | sweep_estimators.ENTRIES
 BUDGET = 0.02  # seconds of repeats for each call; there are hundreds
 # On a shared machine a time can double from one budget to the next, so close races are run again.
-CLOSE, REMATCHES = 1.5, 3
+CLOSE, RACES = 1.5, 4
 
 
 def _deal(seed: int) -> Iterator[tuple[str, Sample, list[str]]]:
@@ -35,13 +34,11 @@ def _row(runner: Runner, case: str, entry: Entry, sample: Sample) -> Row | None:
     if prepared is None:
         return None
     details, comparison = prepared
-    race = partial(
-        runner.compare, f"sweep {sample.seed}", f"{case}, {details}".rstrip(", "), comparison
-    )
-    row = race()
-    if 0 < (row.ratio(COLUMN) or 0) < CLOSE:
-        return _best_of([row, *(race() for _ in range(REMATCHES))])
-    return row
+    name = f"{case}, {details}".rstrip(", ")
+    # Each has a key of its own, or the baseline's first time would be reused.
+    races = (runner.compare(f"sweep {sample.seed}.{k}", name, comparison) for k in range(RACES))
+    first = next(races)
+    return _best_of([first, *races]) if 0 < (first.ratio(COLUMN) or 0) < CLOSE else first
 
 
 def _best_of(rows: list[Row]) -> Row:
