@@ -14,8 +14,7 @@ from gdfast._types import Array
 
 Form = Literal["whole", "by class"]
 
-SLIGHT = 0.3  # of the mean curvature; rows with less are sampled in proportion to it
-SAMPLE_BYTES = 2**25
+SLIGHT = 0.1  # of the mean curvature; rows with less are sampled in proportion to it
 COUPLING_BYTES = 2**23  # of the products of probabilities and features, at a time
 
 
@@ -45,9 +44,17 @@ def diagonal(block: Block, loss: Loss, theta: Array, frame: Frame) -> Moments:
     return block_moments(reweighted(block, curvatures_of(block, loss, theta, frame).mean(axis=0)))
 
 
-def sample_step(data: Data, n_rows: int) -> int:
-    """A step that leaves about so many rows. An even one would see half of an alternation."""
-    return data.n_rows // n_rows | 1
+def squared_predictions(block: Block, theta: Array, frame: Frame, step: int) -> float:
+    """Their weighted sum, from every `step`-th row."""
+    sample = thinned(block, step)
+    squares = np.square(passes.predictions(sample, theta, Link.IDENTITY, frame)[0])
+    return float((squares if sample.weights is None else squares * sample.weights).sum())
+
+
+def sample_step(data: Data, n_rows: float) -> int:
+    """A step that leaves at least so many rows. An even one would see half of an alternation."""
+    step = max(1, int(data.n_rows / n_rows))
+    return step - (step % 2 == 0)
 
 
 def thinned(block: Block, step: int) -> Block:
@@ -57,10 +64,7 @@ def thinned(block: Block, step: int) -> Block:
     sample = block.rows(slice(step // 2, None, step))
     weights = np.ones(sample.n_rows) if sample.weights is None else sample.weights
     weights = weights * (block.total_weight / (sample.total_weight or 1))
-    # Scattered rows are slow to read, and three passes are to come.
-    is_worth_copying = not sample.is_sparse and sample.X.nbytes <= SAMPLE_BYTES
-    X = sample.X.copy("K") if is_worth_copying else sample.X
-    return Block(X, sample.targets, weights, block.n_threads)
+    return reweighted(sample, weights)
 
 
 def _by_class(block: Block, theta: Array, frame: Frame) -> Array:
@@ -70,7 +74,7 @@ def _by_class(block: Block, theta: Array, frame: Frame) -> Array:
         least = SLIGHT * curvature.sum() / block.n_rows or 1.0
         chances = np.minimum(curvature / least, 1).cumsum().astype(np.intp)
         rows = np.flatnonzero(chances[1:] != chances[:-1]) + 1
-        if 2 * len(rows) > block.n_rows:
+        if len(rows) > 0.7 * block.n_rows:
             matrices[k] = passes.gram(reweighted(block, curvature), frame)
         else:
             few = Block(block.X[rows], None, np.maximum(curvature[rows], least), block.n_threads)

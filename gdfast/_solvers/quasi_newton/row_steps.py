@@ -60,13 +60,17 @@ class RowSteps(Solver):
         size = self.n_intercepts + MAX_MOVES
         self.moves, self.images = np.zeros((2, size, n_classes, m))
         self.overlaps, self.lengths = np.zeros((size, size)), np.zeros(size)
+        self.gain = math.inf  # of the last iteration
         self.travel = 0.0  # the lengths of all that was added to a
         self.images[range(self.n_intercepts), range(self.n_intercepts)] = 1
         self.here = self._evaluate(self.a, self.z)
 
     def advance(self, limit: int) -> Array:
         before = self.a, self.z
-        bound = self._add_move()
+        is_near = self.gain < 10 * math.sqrt(self.accuracy) * self.value
+        bound = self._add_move(is_near)
+        if self.n_moves == self.n_intercepts + 1:  # Newton's steps would creep towards it
+            self._take(np.eye(self.n_moves)[-1])
         for _ in range(MAX_TRIALS):
             if self._mix() < 0.1 * self.here[0]:
                 break
@@ -75,8 +79,8 @@ class RowSteps(Solver):
         if not 1e-15 * noise < self.accuracy:
             (self.a, self.z), self.status = before, "max_iter"
             return np.empty(0)
-        is_stalled = bound < 0 and self.here[0] > 0.999 * self.value
-        self.value = self.here[0]
+        self.value, self.gain = self.here[0], self.value - self.here[0]
+        is_stalled = is_near and bound < 0 and self.gain < 1e-3 * self.value
         if self.value - bound <= self.accuracy * bound:
             self.status = "converged"
         elif is_stalled or self.n_moves == len(self.moves):
@@ -101,14 +105,16 @@ class RowSteps(Solver):
         loss = -inner((self.y * self.weights).ravel(), logs.ravel())
         return loss + self.ridge / 2 * inner(a.ravel(), (z - self.first_z).ravel()), logs, p
 
-    def _add_move(self) -> float:
+    def _add_move(self, needs_bound: bool) -> float:
         """Add the move to each row's own choice, and return its lower bound on the cost."""
         value, logs, p = self.here
         kernels, rates = _kernels.active, self.weights / self.ridge
         reach, own_logs, own = self.squares * rates, logs.copy(), p.copy()
         pull = self.z - self.squares * self.a + reach * self.y
         kernels.implicit_softmax(pull, reach, own_logs, own)
-        is_feasible = not self.fit_intercept or self._balance(own_logs, own, reach)
+        is_feasible = not self.fit_intercept or (
+            needs_bound and self._balance(own_logs, own, reach)
+        )
 
         last, self.n_moves = self.n_moves, self.n_moves + 1
         move, image = self.moves[last], self.images[last]
@@ -147,20 +153,24 @@ class RowSteps(Solver):
     def _mix(self) -> float:
         """Take a Newton step among the moves, and return its gain."""
         kernels, count, (value, _, p) = _kernels.active, self.n_moves, self.here
-        moves, images = self.moves[:count], self.images[:count]
+        images = self.images[:count]
         descent = np.einsum("ski,ki", images, (self.y - p) * self.weights - self.ridge * self.a)
         hessian = kernels.curvatures_along(images, p, self.weights) + self.overlaps[:count, :count]
-        mix = kernels.Factorised(hessian[None], 1).solve(descent)
-        for _ in range(MAX_TRIALS):
-            a = self.a + np.einsum("s,ski->ki", mix, moves)
-            z = self.z + np.einsum("s,ski->ki", mix, images)
-            there = self._evaluate(a, z)
-            if there[0] < value:
-                self.a, self.z, self.here = a, z, there
-                self.travel += kernels.inner(np.abs(mix), self.lengths[:count])
-                break
-            mix /= 2
+        self._take(kernels.Factorised(hessian[None], 1).solve(descent))
         return value - self.here[0]
+
+    def _take(self, mix: Array) -> None:
+        """Add so much of each move, or as large a part of that as lowers the cost."""
+        count = self.n_moves
+        for _ in range(MAX_TRIALS):
+            a = self.a + np.einsum("s,ski->ki", mix, self.moves[:count])
+            z = self.z + np.einsum("s,ski->ki", mix, self.images[:count])
+            there = self._evaluate(a, z)
+            if there[0] < self.here[0]:
+                self.a, self.z, self.here = a, z, there
+                self.travel += _kernels.active.inner(np.abs(mix), self.lengths[:count])
+                return
+            mix /= 2
 
     def _products(self, a: Array) -> Array:
         """XX'a."""

@@ -23,7 +23,8 @@ from gdfast._types import Array
 
 DEFAULT_TOL = 1e-6
 FAST = 0.03  # a gap that shrinks by this factor in one step needs no better guess
-LONG_RUN = 32  # iterations; most runs have ended by then
+WINDOW = 4  # iterations
+LONG_RUN = 32  # most runs have ended by then
 
 
 class QuasiNewton(Solver):
@@ -48,7 +49,7 @@ class QuasiNewton(Solver):
         self.is_separated = self.is_stuck = self.has_insisted = False
         self.guesser = Guesser(problem, start.shape)
         self.valleys: Valleys | None = None
-        self.next_guess_at, self.next_remedy = 0.0, LONG_RUN
+        self.next_remedy = LONG_RUN
         self._restart(self.here)
         # A better point that the model did not lead to, for the next iteration.
         self.leap = _without_columns(self.here, shares)
@@ -75,7 +76,8 @@ class QuasiNewton(Solver):
     def _restart(self, here: Point) -> None:
         self.steps: Steps | None = None
         self.here, self.leap = here, None
-        self.gap = self.last_gap = self.value_at_guess = math.inf
+        self.gap = math.inf
+        self.earlier_gaps: list[float] = []
 
     def _descend(self) -> bool:
         assert self.steps is not None
@@ -93,7 +95,7 @@ class QuasiNewton(Solver):
         is_best_model = not self.steps.moves and (self.guesser.is_exact or self.has_insisted)
         if not (is_near or is_best_model):
             self.has_insisted, self.steps = True, None
-            self._adopt(self.guesser.best_guess(self.here))
+            self._adopt(self.guesser.best(self.here))
         elif self.is_separated or self._passes_review():
             self.is_stuck = True
             if self.is_tested and not self.is_separated:
@@ -109,18 +111,32 @@ class QuasiNewton(Solver):
             return
         if len(self.costs) >= self.next_remedy and self._leaps_from_long_run():
             return
-        self.last_gap = self.gap
-        if self.steps is not None:
+        if self.steps is None:
+            self._adopt(self.guesser.first(self.here))
+        else:
+            self.earlier_gaps.append(self.gap)
             self._aim()
-        is_slow = self.gap > FAST * self.last_gap and self._spent() >= self.next_guess_at
-        if self.steps is None or (is_slow and not self._has_converged()):
-            has_moved = self.here.value < 0.98 * self.value_at_guess
-            self._adopt(self.guesser.guess(self.here, self._spent(), has_moved))
+            if not self._has_converged() and (
+                guess := self.guesser.better(self.here, self._iterations_left())
+            ):
+                self._adopt(guess)
         if self.is_tested and self._has_converged() and self._passes_review():
             self.status = "converged"
 
-    def _spent(self) -> float:
-        return (self.here.axes.n_passes - 1) * self.guesser.pass_work
+    def _iterations_left(self) -> float:
+        """At the recent rate. Secants alone make the gap jump about, so that takes longer to see."""
+        assert self.steps is not None
+        is_whole = isinstance(self.steps.guess, Whole)
+        gaps = self.earlier_gaps[-1 if is_whole else -WINDOW :]
+        enough = max(self.accuracy, ROUNDING) * self.here.value
+        if not min(self.gap, gaps[0], enough) > 0:
+            return 0
+        rate = (self.gap / gaps[0]) ** (1 / len(gaps))
+        if not FAST < rate < 1:
+            return 0 if rate < 1 else math.inf
+        return math.log(enough / (100 if is_whole and rate > 0.1 else 1) / self.gap) / math.log(
+            rate
+        )
 
     def _adopt(self, guess: Guess) -> None:
         if self.steps is not None and not isinstance(guess, Whole):
@@ -129,10 +145,6 @@ class QuasiNewton(Solver):
             self.steps = LassoSteps(guess, self.start.shape, self.problem.penalty.l1)
         else:
             self.steps = SmoothSteps(guess, self.start.shape, self.valleys)
-        self.value_at_guess, wait = self.here.value, self.guesser.work / 2
-        if not isinstance(guess, Whole):
-            wait = max(wait, self._spent() / 2)
-        self.next_guess_at = self._spent() + wait
         self._aim()
 
     def _aim(self) -> None:
@@ -169,7 +181,7 @@ class QuasiNewton(Solver):
         if self.gap <= max(1e-4 * self.accuracy, ROUNDING) * self.here.value:
             return True
         if isinstance(self.steps.guess, Whole):
-            return self.gap <= min(enough, 0.1 * self.last_gap) and self.last_gap < math.inf
+            return bool(self.earlier_gaps) and self.gap <= min(enough, 0.1 * self.earlier_gaps[-1])
         # So the gains to come are also extrapolated from two recent stretches, and trusted less
         # as the run gets longer.
         window = max(2, len(self.costs) // 8)
