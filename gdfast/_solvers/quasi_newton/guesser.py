@@ -84,9 +84,9 @@ class Guesser:
             is_stale = self.latest is None and has_moved
             return self._diagonal(here) if is_stale and saving > DIAGONAL * self.pass_work else None
         # Secants know more than a second rough guess at the same place would.
-        if recipe.form != "whole" and self.latest is not None:
-            if self.latest.form == "whole" or not has_moved:
-                return None
+        is_repeat = self.latest is not None and (self.latest.form == "whole" or not has_moved)
+        if recipe.form == "by class" and is_repeat:
+            return None
         step = self._step(here, recipe)
         if recipe.form == "by class":
             saving *= BY_CLASS_GAIN

@@ -124,7 +124,7 @@ class QuasiNewton(Solver):
             self.status = "converged"
 
     def _iterations_left(self) -> float:
-        """At the recent rate. Secants alone make the gap jump about, so that takes longer to see."""
+        """At the recent rate. A rough guess makes the gap jump about, so it gets a longer look."""
         assert self.steps is not None
         is_whole = isinstance(self.steps.guess, Whole)
         gaps = self.earlier_gaps[-1 if is_whole else -WINDOW :]
