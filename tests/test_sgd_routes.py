@@ -83,13 +83,13 @@ def test_outputs_that_share_their_batches(m, n, outputs, batch_size, layout, ord
     np.testing.assert_array_equal(one.w, two.w)
 
 
-@pytest.mark.parametrize("n", [6, 520])
-def test_a_team_goes_on_without_the_outputs_that_have_stopped(n):
+@pytest.mark.parametrize(("n", "average"), [(6, True), (520, True), (520, False)])
+def test_a_team_goes_on_without_the_outputs_that_have_stopped(n, average):
     X, y, _ = make_data(90, n)
     labels = np.digitize(y, [0.03, 0.1, 0.3, 0.6])
     options = {"learning_rate": "constant", "eta0": 1 / n, "batch_size": 16, "shuffle": False}
     dense, by_rows = (
-        gdfast.SGDClassifier("log_loss", average=True, class_weight={0: 2}, **options).fit(
+        gdfast.SGDClassifier("log_loss", average=average, class_weight={0: 2}, **options).fit(
             x, labels
         )
         for x in (np.asfortranarray(X), sparse.csr_array(X))

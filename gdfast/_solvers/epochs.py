@@ -27,7 +27,7 @@ Records = list[list[list[float]]]  # by epoch, output and kind; floats are quick
 L1_WORK = 8  # for each entry, since truncation may sweep columns that a sparse row lacks
 JOINT_ROWS = 2**15  # epochs share a kernel call up to this many rows, whose order stays in cache
 CACHED_ENTRIES = 2**15
-LONG_RUN = 12  # so many consecutive rows are read as well by columns
+LONG_RUN = 8  # so many consecutive rows are read as well by columns
 
 
 class Sampling(NamedTuple):

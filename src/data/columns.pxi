@@ -25,8 +25,7 @@ cdef class ColumnShares(Workspace):
     cdef Vectors by_column, by_row
 
     cdef prepare(self, const Matrix* X, bint in_place, Py_ssize_t n_outputs, int n_threads):
-        cdef Py_ssize_t rows = max(SHARED_BLOCK_BYTES // (X.n_columns * item_size(X)), 256)
-        rows = X.n_rows if X.n_rows <= MAX_SHARED_ROWS else padded(min(rows, MAX_SHARED_ROWS))
+        cdef Py_ssize_t rows = shared_rows(X)
         cdef double most = min(
             <double>rows * X.n_columns * n_outputs / MIN_SHARE_WORK,
             X.n_columns // (8 * SLICE_COLUMNS),
@@ -81,6 +80,12 @@ cdef class ColumnShares(Workspace):
                 part.lines.ahead = NOTHING  # the next block is too large to fetch
                 dots(part.lines, self.by_row, by_column)
             j += columns.n_columns
+
+
+cdef Py_ssize_t shared_rows(const Matrix* X) noexcept nogil:
+    """The most rows in a block."""
+    cdef Py_ssize_t rows = max(SHARED_BLOCK_BYTES // (X.n_columns * item_size(X)), 256)
+    return X.n_rows if X.n_rows <= MAX_SHARED_ROWS else padded(min(rows, MAX_SHARED_ROWS))
 
 
 cdef void multiply_columns(void* shares, Py_ssize_t share, int thread) noexcept nogil:

@@ -4,8 +4,8 @@
 #     w += mean(step_i * x_i) - rate * ridge * w
 #     b += mean(step_i)
 #
-# Both loops make the updates from `first` to `last` of an epoch. For dense rows, groups.pxi and
-# pools.pxi take the same steps with fewer sweeps of w.
+# Both loops make the updates from `first` to `last` of an epoch. For dense rows, groups.pxi,
+# pools.pxi and columns.pxi take the same steps with fewer sweeps of w.
 
 
 cdef inline void descend_by_rows(

@@ -48,7 +48,7 @@ cdef class SampleUpdates(Workspace):
             e, n_outputs, self.table.offset != NULL, self.lag is not None,
             self.aggression != NOT_AGGRESSIVE,
         )
-        if shares_columns(e, n_outputs):
+        if e.route == COLUMNS:
             self.shares = ColumnShares()
             self.shares.prepare(&e.X, choose_blocking(&e.X).in_place, n_outputs, n_threads)
             e.shares = <void*>self.shares

@@ -5,13 +5,13 @@
 cdef enum:
     POOL_BLOCK_ROWS = 256
     GATHERED_ROWS = 32  # memory idles while a gathered block is worked on, so they are short
+    SUMS_ROOM = 8  # a cache line after each pooled row
 
-# What follows each pooled row.
-cdef enum:
-    SLOPE_SUM = 0
-    LOSS_SUM = 1
-    UNWEIGHTED_SUM = 2
-    N_SUMS = 8  # a cache line
+# Over some rows, for one output.
+ctypedef struct Sums:
+    double slopes
+    double losses
+    double unweighted_losses
 
 ctypedef struct Pool:
     const Epoch* epoch
@@ -33,7 +33,7 @@ cdef void descend_by_pools(
     cdef Pool pool = open_pool(e, team)
     cdef Py_ssize_t update, chunk, k
     cdef double rate, step
-    cdef const double* sums
+    cdef const Sums* sums
     cdef Row pooled
     for update in range(first, last):
         pool.start, pool.stop = batch_start(e, update), batch_start(e, update + 1)
@@ -41,14 +41,13 @@ cdef void descend_by_pools(
         for chunk in range(1, e.n_chunks):
             add_multiple(e.scratch, 1, e.scratch + chunk * pool.chunk_size, pool.pooled_size)
         for k in range(e.n_learners):
-            pooled = Row(e.scratch + k * (pool.pitch + N_SUMS), NULL, e.X.n_columns)
-            sums = pooled.values + pool.pitch
-            team[k].tally.total += sums[<int>LOSS_SUM]
-            team[k].tally.unweighted += sums[<int>UNWEIGHTED_SUM]
+            pooled = Row(e.scratch + k * (pool.pitch + SUMS_ROOM), NULL, e.X.n_columns)
+            sums = <const Sums*>(pooled.values + pool.pitch)
+            tally_sums(team[k].tally, sums)
             rate = rate_of(e, team + k, update)
             step = -rate / (pool.stop - pool.start)
             shrink_weights(e, team + k, rate)
-            take_step(e, team + k, step, pooled, step * sums[<int>SLOPE_SUM])
+            take_step(e, team + k, step, pooled, step * sums.slopes)
             finish_update(e, team + k, update, rate)
 
 
@@ -59,13 +58,11 @@ cdef Pool open_pool(const Epoch* e, const Learner* team) noexcept nogil:
     if pools_in_place(e):
         pool.blocking = choose_blocking(&e.X)
         pool.blocking.block_rows = min(pool.blocking.block_rows, POOL_BLOCK_ROWS)
-        if e.shares != NULL:  # they want long columns, and pack their own
-            pool.blocking = Blocking(BY_COLUMNS, POOL_BLOCK_ROWS, True)
         block_size = padded(scratch_size(&e.X, pool.blocking))
     else:
         rows = min(round_up(ROW_BLOCK_BYTES // (16 * pool.pitch) + 1, TILE_LINES), GATHERED_ROWS)
         pool.blocking, block_size = Blocking(BY_ROWS, rows, False), rows * pool.pitch
-    pool.pooled_size = e.n_learners * (pool.pitch + N_SUMS)
+    pool.pooled_size = e.n_learners * (pool.pitch + SUMS_ROOM)
     pool.z_stride = column_pitch(pool.blocking.block_rows)
     pool.chunk_size = pool.pooled_size + e.n_learners * pool.z_stride + block_size
     return pool
@@ -82,7 +79,7 @@ cdef void pool_chunk(void* job, Py_ssize_t chunk, int thread) noexcept nogil:
     cdef Py_ssize_t start = pool.start + share_start(size, chunk, e.n_chunks)
     cdef Py_ssize_t stop = pool.start + min(share_start(size, chunk + 1, e.n_chunks), size)
     cdef Vectors v = Vectors(pool.team.model.v, e.n_learners, pool.pitch)
-    cdef Vectors pooled = Vectors(e.scratch + chunk * pool.chunk_size, v.count, v.stride + N_SUMS)
+    cdef Vectors pooled = Vectors(e.scratch + chunk * pool.chunk_size, v.count, v.stride + SUMS_ROOM)
     cdef Vectors z = Vectors(pooled.first + pool.pooled_size, v.count, pool.z_stride)
     cdef Block block
     clear(pooled.first, pool.pooled_size)
@@ -90,25 +87,19 @@ cdef void pool_chunk(void* job, Py_ssize_t chunk, int thread) noexcept nogil:
         block = next_block(pool, start, stop, z.first + z.count * z.stride)
         for k in range(z.count):
             clear(z.first + k * z.stride, padded(block.n_rows))
-        if e.shares == NULL:
-            predict_block(&block, v, z)
-        else:
-            (<ColumnShares>e.shares).predict(&block, v, z)
+        predict_block(&block, v, z)
         for k in range(z.count):
             weigh_slopes(
                 e, pool.team + k, start, block.n_rows, z.first + k * z.stride,
-                pooled.first + k * pooled.stride + pool.pitch,
+                <Sums*>(pooled.first + k * pooled.stride + pool.pitch),
             )
-        if e.shares == NULL:
-            accumulate_block(&block, z, pooled)
-        else:
-            (<ColumnShares>e.shares).accumulate(&block, z, pooled)
+        accumulate_block(&block, z, pooled)
         start += block.n_rows
 
 
-cdef inline void weigh_slopes(
+cdef void weigh_slopes(
     const Epoch* e, const Learner* learner, Py_ssize_t start, Py_ssize_t count, double* z,
-    double* sums,
+    Sums* sums,
 ) noexcept nogil:
     """Turn the products x . v of some visits into weighted slopes, and add to the sums."""
     cdef double gathered[POOL_BLOCK_ROWS]
@@ -125,9 +116,14 @@ cdef inline void weigh_slopes(
         multiply(weights, gather_values(e, e.weights, start, count, gathered), count)
     for i in range(count):
         z[i] = weights[i] * max(min(z[i], limit), -limit)
-    sums[<int>SLOPE_SUM] += total(z, count)
-    sums[<int>LOSS_SUM] += dot(values, weights, count)
-    sums[<int>UNWEIGHTED_SUM] += total(values, count)
+    sums.slopes += total(z, count)
+    sums.losses += dot(values, weights, count)
+    sums.unweighted_losses += total(values, count)
+
+
+cdef inline void tally_sums(Tally* tally, const Sums* sums) noexcept nogil:
+    tally.total += sums.losses
+    tally.unweighted += sums.unweighted_losses
 
 
 cdef inline const double* gather_values(

@@ -17,6 +17,7 @@ cdef extern from * nogil:
 cdef enum:
     LEG_BYTES = 128 * 1024  # a second-level cache holds them with room to spare
     LEG_MODELS = 4  # a leg's rows are also so many times the size of the model that is handed over
+    LONG_ROW_BYTES = 4096  # shorter rows, if they come in order, arrive as fast as they are used
     TOUCHED_ROWS = 8  # memory serves several streams faster than one
 
 cdef double MAX_WAIT = 2e-3  # seconds
@@ -38,17 +39,20 @@ cdef void run_epoch(const Epoch* e, Learner* team) noexcept nogil:
     cdef Py_ssize_t updates = <Py_ssize_t>(1 + leg_bytes / (e.batch_size * (row_bytes + 1)))
     updates = round_up(updates, GROUP)  # so that legs change no sum
     cdef Relay relay = Relay(e, team, team.y, updates, (e.n_updates - 1) // updates + 1, 0, 0, 0)
-    if relay.n_legs > 2 and relay_pays(e):
+    if relay.n_legs > 2 and relay_pays(e, row_bytes):
         run_tasks(run_legs, &relay, 2, 2)
     else:
         descend(e, team, 0, e.n_updates)
 
 
-cdef inline bint relay_pays(const Epoch* e) noexcept nogil:
-    cdef bint has_idle_thread = e.n_threads > 1 and e.n_chunks == 1
-    if e.X.indptr == NULL and e.X.column_stride != item_size(&e.X):
-        return False
-    return has_idle_thread and stored_bytes(&e.X) > CACHED_BYTES and e.X.n_columns <= CACHED_WEIGHTS
+cdef inline bint relay_pays(const Epoch* e, double row_bytes) noexcept nogil:
+    """Whether a thread is idle, the loop would wait for memory, and the model is quick to move."""
+    cdef bint is_strided = e.X.indptr == NULL and e.X.column_stride != item_size(&e.X)
+    return (
+        e.n_threads > 1 and e.n_chunks == 1 and e.route != COLUMNS and not is_strided
+        and stored_bytes(&e.X) > CACHED_BYTES and (not e.is_in_order or row_bytes > LONG_ROW_BYTES)
+        and e.X.n_columns <= CACHED_WEIGHTS
+    )
 
 
 cdef void run_legs(void* job, Py_ssize_t runner, int thread) noexcept nogil:

@@ -18,19 +18,24 @@ cdef Route choose_route(
     cdef bint is_large = e.batch_size >= TILE_LINES and e.batch_size * n_outputs >= least
     if e.batch_size == 1:
         return GROUPS if is_dense and shrinks_evenly and not has_extras else ROWS
-    return POOLS if is_dense and is_large and not is_aggressive else BATCHES
+    if not is_dense or not is_large or is_aggressive:
+        return BATCHES
+    if pools_in_place(e) and n_outputs <= MAX_TEAM and not has_extras and has_short_columns(e):
+        return COLUMNS
+    return POOLS
 
 
-cdef bint shares_columns(const Epoch* e, Py_ssize_t n_outputs) noexcept nogil:
+cdef inline bint has_short_columns(const Epoch* e) noexcept nogil:
+    """Whether a batch is a block that `ColumnShares` is made for."""
     return (
-        e.route == POOLS and pools_in_place(e) and n_outputs <= MAX_TEAM
-        and choose_blocking(&e.X).layout == BY_COLUMNS and e.X.n_columns >= MANY_COLUMNS
+        choose_blocking(&e.X).layout == BY_COLUMNS and e.X.n_columns >= MANY_COLUMNS
+        and e.batch_size <= shared_rows(&e.X)
     )
 
 
 cdef Py_ssize_t count_chunks(const Epoch* e) noexcept nogil:
     """How many threads can share the rows of a batch. Each chunk costs a few sweeps of w."""
-    if e.route != POOLS or e.shares != NULL:
+    if e.route != POOLS:
         return 1
     return count_shares(
         min(
@@ -44,16 +49,16 @@ cdef Py_ssize_t count_chunks(const Epoch* e) noexcept nogil:
 cdef Py_ssize_t count_teams(const Epoch* e, Py_ssize_t n_outputs) noexcept nogil:
     """One team reads each row only once. But if nothing else keeps threads busy, teams must."""
     cdef Py_ssize_t size = min(max(TEAM_WEIGHTS // e.X.n_columns, 4), MAX_TEAM)
-    if e.route != POOLS or n_outputs == 1:
-        return n_outputs
-    if e.shares != NULL or (n_outputs <= size and count_chunks(e) > 1):
+    if n_outputs == 1 or e.route == COLUMNS or (n_outputs <= size and count_chunks(e) > 1):
         return 1
-    return round_up((n_outputs + size - 1) // size, 2)
+    return round_up((n_outputs + size - 1) // size, 2) if e.route == POOLS else n_outputs
 
 
 cdef Py_ssize_t route_scratch_size(const Epoch* e) noexcept nogil:
     if e.route == POOLS:
         return e.n_chunks * open_pool(e, NULL).chunk_size
+    if e.route == COLUMNS:
+        return e.n_learners * column_pitch(e.batch_size)
     if e.route == GROUPS:
         return GROUP * e.staging_size
     return e.staging_size + padded(e.batch_size)
@@ -64,6 +69,8 @@ cdef void descend(const Epoch* e, Learner* team, Py_ssize_t first, Py_ssize_t la
     cdef Py_ssize_t ungrouped = last - (last - first) % GROUP
     if e.route == POOLS:
         descend_by_pools(e, team, first, last)
+    elif e.route == COLUMNS:
+        descend_by_columns(e, team, first, last)
     elif e.route == BATCHES:
         team[0] = after_batches(e[0], team[0], first, last)
     elif e.route == ROWS and is_plain(e, team):

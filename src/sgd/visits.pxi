@@ -6,6 +6,7 @@ ctypedef enum Route:
     BATCHES
     GROUPS
     POOLS
+    COLUMNS
 
 # A pass over some rows, and the rule that every output follows.
 ctypedef struct Epoch:
@@ -30,7 +31,7 @@ ctypedef struct Epoch:
     Route route
     Py_ssize_t n_learners  # in the team that goes through the rows together
     Py_ssize_t n_chunks  # of a pool's rows
-    void* shares  # a ColumnShares, if threads share out a pool's columns instead
+    void* shares  # the ColumnShares of that route
     int n_threads  # for this team
     Py_ssize_t lead  # how many visits ahead rows are prefetched
     double* scratch  # the route's own
