@@ -14,8 +14,13 @@ cdef double MAX_SAVINGS = 0.005, MAX_PAUSE = 0.5
 cdef double savings = MAX_SAVINGS, work_owed = 0, paused_until = 0
 
 
-cdef void run_tasks(Task task, void* job, Py_ssize_t n_tasks, int n_threads) noexcept nogil:
-    """Call `task` for each index. A thread keeps its share, so its cache stays warm."""
+cdef void run_tasks(
+    Task task, void* job, Py_ssize_t n_tasks, int n_threads, double worth=1
+) noexcept nogil:
+    """Call `task` for each index. A thread keeps its share, so its cache stays warm.
+
+    `worth` is the part of the tasks' time that one thread would have needed too.
+    """
     global work_owed
     cdef Py_ssize_t index
     cdef bint wants_threads = n_threads > 1 and n_tasks > 1
@@ -36,7 +41,7 @@ cdef void run_tasks(Task task, void* job, Py_ssize_t n_tasks, int n_threads) noe
             own[0] += omp_get_wtime()
             own[1] += 1
     if own[1]:
-        account(own[0] / own[1] * n_tasks, omp_get_wtime() - start)
+        account(worth * own[0] / own[1] * n_tasks, omp_get_wtime() - start)
 
 
 cdef void account(double serial_time, double time_taken) noexcept nogil:

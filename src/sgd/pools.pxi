@@ -79,8 +79,9 @@ cdef void pool_chunk(void* job, Py_ssize_t chunk, int thread) noexcept nogil:
     cdef Py_ssize_t start = pool.start + share_start(size, chunk, e.n_chunks)
     cdef Py_ssize_t stop = pool.start + min(share_start(size, chunk + 1, e.n_chunks), size)
     cdef Vectors v = Vectors(pool.team.model.v, e.n_learners, pool.pitch)
-    cdef Vectors pooled = Vectors(e.scratch + chunk * pool.chunk_size, v.count, v.stride + SUMS_ROOM)
-    cdef Vectors z = Vectors(pooled.first + pool.pooled_size, v.count, pool.z_stride)
+    cdef double* scratch = e.scratch + chunk * pool.chunk_size
+    cdef Vectors pooled = Vectors(scratch, v.count, v.stride + SUMS_ROOM)
+    cdef Vectors z = Vectors(scratch + pool.pooled_size, v.count, pool.z_stride)
     cdef Block block
     clear(pooled.first, pool.pooled_size)
     while start < stop:

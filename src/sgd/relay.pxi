@@ -3,8 +3,10 @@
 # updates, the other reads the rows of the next leg into its own cache. Only the model changes
 # hands, and the updates are those of one thread.
 #
-# A runner never depends on the other being there. It runs any leg that is due, and it leaves the
-# rest of the epoch to the other if that keeps it waiting.
+# A runner never depends on the other being there: it runs any leg that is due. If the other stalls
+# within a leg, it must be sharing its core, and is sent home.
+
+from posix.unistd cimport usleep
 
 cdef extern from * nogil:
     """
@@ -18,9 +20,11 @@ cdef enum:
     LEG_BYTES = 128 * 1024  # a second-level cache holds them with room to spare
     LEG_MODELS = 4  # a leg's rows are also so many times the size of the model that is handed over
     LONG_ROW_BYTES = 4096  # shorter rows, if they come in order, arrive as fast as they are used
+    NOBODY = -1
     TOUCHED_ROWS = 8  # memory serves several streams faster than one
 
-cdef double MAX_WAIT = 2e-3  # seconds
+cdef double MAX_WAIT = 1e-3  # seconds
+cdef double RUNNER_WORTH = 0.6  # both are busy throughout, and together worth little more than one
 
 ctypedef struct Relay:
     const Epoch* epoch
@@ -31,6 +35,7 @@ ctypedef struct Relay:
     Py_ssize_t n_claimed
     Py_ssize_t n_begun
     Py_ssize_t n_done
+    Py_ssize_t dismissed  # a runner, or NOBODY
 
 
 cdef void run_epoch(const Epoch* e, Learner* team) noexcept nogil:
@@ -38,9 +43,10 @@ cdef void run_epoch(const Epoch* e, Learner* team) noexcept nogil:
     cdef double leg_bytes = max(LEG_BYTES, LEG_MODELS * 8 * e.X.n_columns * e.n_learners)
     cdef Py_ssize_t updates = <Py_ssize_t>(1 + leg_bytes / (e.batch_size * (row_bytes + 1)))
     updates = round_up(updates, GROUP)  # so that legs change no sum
-    cdef Relay relay = Relay(e, team, team.y, updates, (e.n_updates - 1) // updates + 1, 0, 0, 0)
-    if relay.n_legs > 2 and relay_pays(e, row_bytes):
-        run_tasks(run_legs, &relay, 2, 2)
+    cdef Py_ssize_t n_legs = (e.n_updates + updates - 1) // updates
+    cdef Relay relay = Relay(e, team, team.y, updates, n_legs, 0, 0, 0, NOBODY)
+    if n_legs > 2 and relay_pays(e, row_bytes):
+        run_tasks(run_legs, &relay, 2, 2, RUNNER_WORTH)
     else:
         descend(e, team, 0, e.n_updates)
 
@@ -59,13 +65,14 @@ cdef void run_legs(void* job, Py_ssize_t runner, int thread) noexcept nogil:
     cdef Relay* relay = <Relay*>job
     cdef Py_ssize_t leg
     cdef double deadline
-    while atomic_read(&relay.n_done) < relay.n_legs:
+    while atomic_read(&relay.n_done) < relay.n_legs and atomic_read(&relay.dismissed) != runner:
         leg = min(fetch_and_add(&relay.n_claimed, 1), relay.n_legs - 1)
         warm_up(relay, leg)
         deadline = omp_get_wtime() + MAX_WAIT
         while atomic_read(&relay.n_done) <= leg:
             if not run_due_leg(relay) and omp_get_wtime() > deadline:
-                return
+                compare_and_swap(&relay.dismissed, NOBODY, 1 - runner)
+                usleep(50)
 
 
 cdef bint run_due_leg(Relay* relay) noexcept nogil:

@@ -84,9 +84,11 @@ cdef inline void prefetch_visits(
     const Epoch* e, const Learner* learner, Py_ssize_t visit
 ) noexcept nogil:
     cdef Py_ssize_t far = visited(e, visit + 2 * e.lead)
-    prefetch_target(e, learner.y, far)
-    if e.X.indptr != NULL:  # three stages: where a row starts, the row, and the weights it names
-        prefetch_row_start(&e.X, far)
+    if e.X.indptr != NULL:  # three stages: the weights that a row names, the row, where it starts
         if e.X.n_columns > CACHED_WEIGHTS:
             prefetch_weights(&e.X, visited(e, visit + 1), learner.model.v)
+        if e.is_in_order:  # the processor foresees the rest
+            return
+        prefetch_row_start(&e.X, far)
+    prefetch_target(e, learner.y, far)
     prefetch_row(&e.X, visited(e, visit + e.lead))
