@@ -26,7 +26,7 @@ def assert_matches(name, X, y, given=None, **options):
 
 @pytest.mark.usefixtures("simd_level")
 @pytest.mark.parametrize("name", ["linear", "logistic"])
-@pytest.mark.parametrize("batch_size", [1, 5, 12, 70])
+@pytest.mark.parametrize("batch_size", [1, 5, 12, 26, 70])
 @pytest.mark.parametrize("order", ["shuffle", "cyclic"])
 def test_left_over_rows_and_columns(name, batch_size, order):
     for m, n in [(1, 1), (2, 3), (3, 9), (72, 8), (73, 17), (74, 6), (75, 300), (21, 4099)]:
@@ -101,7 +101,7 @@ def test_a_team_goes_on_without_the_outputs_that_have_stopped(n, average):
 @pytest.mark.parametrize("form", [np.asarray, np.float32, sparse.csr_array])
 @pytest.mark.parametrize(
     "options",
-    [{}, {"batch_size": 3}, {"batch_size": 13}, {"penalty": "elasticnet", "average": True}],
+    [{}, {"batch_size": 3}, {"batch_size": 25}, {"penalty": "elasticnet", "average": True}],
 )
 def test_a_relay_of_threads_changes_no_bit(form, options):
     X, y, weights = make_data(30_001, 71)  # too large for the cache, in each form

@@ -26,7 +26,7 @@ Records = list[list[list[float]]]  # by epoch, output and kind; floats are quick
 
 L1_WORK = 8  # for each entry, since truncation may sweep columns that a sparse row lacks
 JOINT_ROWS = 2**15  # epochs share a kernel call up to this many rows, whose order stays in cache
-CACHED_ENTRIES = 2**15
+FEW_ENTRIES = 2**10  # not worth a row-major copy
 LONG_RUN = 8  # so many consecutive rows are read as well by columns
 
 
@@ -130,7 +130,7 @@ def row_major(block: Data, rule: Rule) -> Data:
     if not isinstance(block, Block) or (is_read_in_place and rule.sampling.batch_size >= LONG_RUN):
         return block
     X = block.X
-    if block.is_sparse or X.strides[1] == X.itemsize or X.size <= CACHED_ENTRIES or X.shape[1] < 2:
+    if block.is_sparse or X.strides[1] == X.itemsize or X.size <= FEW_ENTRIES or X.shape[1] < 2:
         return block
     rows = np.empty(X.shape, X.dtype)
     step = budget.visits_per_call(block.n_features, 1)

@@ -3,6 +3,7 @@
 
 cdef enum:
     CACHED_WEIGHTS = 64 * 1024  # a second-level cache holds about this many
+    TOUCHED_ROWS = 8  # memory serves several streams faster than one
 
 ctypedef struct Row:
     const double* values
@@ -10,12 +11,18 @@ ctypedef struct Row:
     Py_ssize_t count
 
 
+cdef inline bint is_staged(const Matrix* X) noexcept nogil:
+    """Whether `fetch` must copy a row."""
+    cdef bint is_strided = X.indptr == NULL and X.column_stride != item_size(X)
+    return X.single or X.wide or X.shift != NULL or X.scale != NULL or is_strided
+
+
 cdef Py_ssize_t staging_size(const Matrix* X) noexcept nogil:
     """The number of doubles that `fetch` may write."""
     cdef Py_ssize_t i, longest = 0
     if X.indptr == NULL:
         return padded(X.n_columns)
-    if X.single or X.wide or X.shift != NULL or X.scale != NULL:
+    if is_staged(X):
         for i in range(X.n_rows):
             longest = max(longest, row_start(X, i + 1) - row_start(X, i))
     return padded(2 * longest)
@@ -171,3 +178,36 @@ cdef inline void prefetch_span(const char* start, Py_ssize_t size) noexcept nogi
         prefetch(start, offset)
         offset += CACHE_LINE
     prefetch(start, size - 1)
+
+
+cdef inline void touch_rows(
+    const Matrix* X, const Py_ssize_t* rows, Py_ssize_t count
+) noexcept nogil:
+    """Read up to TOUCHED_ROWS rows into the cache, side by side."""
+    cdef Py_ssize_t starts[TOUCHED_ROWS]
+    cdef Py_ssize_t lasts[TOUCHED_ROWS]
+    cdef Py_ssize_t k
+    if X.indptr == NULL:
+        for k in range(count):
+            starts[k] = rows[k] * X.row_stride
+            lasts[k] = starts[k] + X.n_columns * item_size(X) - 1
+        touch_spans(X.values, 1, starts, lasts, count, X.n_columns * item_size(X))
+        return
+    cdef Py_ssize_t longest = 0
+    for k in range(count):
+        starts[k], lasts[k] = row_start(X, rows[k]), max(row_start(X, rows[k] + 1) - 1, 0)
+        longest = max(longest, lasts[k] + 1 - starts[k])
+    touch_spans(X.values, item_size(X), starts, lasts, count, longest)
+    touch_spans(<const char*>X.indices, index_size(X), starts, lasts, count, longest)
+
+
+cdef inline void touch_spans(
+    const volatile char* array, Py_ssize_t item, const Py_ssize_t* starts, const Py_ssize_t* lasts,
+    Py_ssize_t count, Py_ssize_t longest,
+) noexcept nogil:
+    """Read a byte of each cache line. Prefetches that come this fast are partly dropped."""
+    cdef Py_ssize_t line, k
+    cdef char _
+    for line in range((longest * item + 2 * CACHE_LINE - 2) // CACHE_LINE):
+        for k in range(count):
+            _ = array[min(starts[k] * item + line * CACHE_LINE, lasts[k] * item)]

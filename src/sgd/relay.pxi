@@ -21,7 +21,6 @@ cdef enum:
     LEG_MODELS = 4  # a leg's rows are also so many times the size of the model that is handed over
     LONG_ROW_BYTES = 4096  # shorter rows, if they come in order, arrive as fast as they are used
     NOBODY = -1
-    TOUCHED_ROWS = 8  # memory serves several streams faster than one
 
 cdef double MAX_WAIT = 1e-3  # seconds
 cdef double RUNNER_WORTH = 0.6  # both are busy throughout, and together worth little more than one
@@ -111,35 +110,3 @@ cdef void warm_up(const Relay* relay, Py_ssize_t leg) noexcept nogil:
                 prefetch_row_start(&e.X, visited(&e, k + 2 * TOUCHED_ROWS))
         touch_rows(&e.X, e.order + visit, count)
         visit += count
-
-
-cdef inline void touch_rows(
-    const Matrix* X, const Py_ssize_t* rows, Py_ssize_t count
-) noexcept nogil:
-    cdef Py_ssize_t starts[TOUCHED_ROWS]
-    cdef Py_ssize_t lasts[TOUCHED_ROWS]
-    cdef Py_ssize_t k
-    if X.indptr == NULL:
-        for k in range(count):
-            starts[k] = rows[k] * X.row_stride
-            lasts[k] = starts[k] + X.n_columns * item_size(X) - 1
-        touch_spans(X.values, 1, starts, lasts, count, X.n_columns * item_size(X))
-        return
-    cdef Py_ssize_t longest = 0
-    for k in range(count):
-        starts[k], lasts[k] = row_start(X, rows[k]), max(row_start(X, rows[k] + 1) - 1, 0)
-        longest = max(longest, lasts[k] + 1 - starts[k])
-    touch_spans(X.values, item_size(X), starts, lasts, count, longest)
-    touch_spans(<const char*>X.indices, index_size(X), starts, lasts, count, longest)
-
-
-cdef inline void touch_spans(
-    const volatile char* array, Py_ssize_t item, const Py_ssize_t* starts, const Py_ssize_t* lasts,
-    Py_ssize_t count, Py_ssize_t longest,
-) noexcept nogil:
-    """Read a byte of each cache line. Prefetches that come this fast are partly dropped."""
-    cdef Py_ssize_t line, k
-    cdef char _
-    for line in range((longest * item + 2 * CACHE_LINE - 2) // CACHE_LINE):
-        for k in range(count):
-            _ = array[min(starts[k] * item + line * CACHE_LINE, lasts[k] * item)]

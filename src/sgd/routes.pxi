@@ -2,8 +2,8 @@
 # number of threads, so that cannot change a bit of the result.
 
 cdef enum:
-    MIN_POOLED = 8  # rows of a batch times outputs, if the rows are pooled where they lie
-    MIN_GATHERED = 12  # and if they are not
+    MIN_POOLED = 8  # rows of a batch times outputs
+    MIN_GATHERED = 24  # the same, if the pool must copy rows that could be used as they lie
     MAX_POOL_CHUNKS = 8
     MAX_TEAM = 12
     TEAM_WEIGHTS = 24 * 1024  # with as many pooled, they fit a second-level cache
@@ -14,7 +14,7 @@ cdef Route choose_route(
 ) noexcept nogil:
     cdef bint is_dense = e.X.indptr == NULL and not has_offset
     cdef bint shrinks_evenly = e.X.scale == NULL or e.ridge == 0
-    cdef Py_ssize_t least = MIN_POOLED if pools_in_place(e) else MIN_GATHERED
+    cdef Py_ssize_t least = MIN_POOLED if pools_in_place(e) or is_staged(&e.X) else MIN_GATHERED
     cdef bint is_large = e.batch_size >= TILE_LINES and e.batch_size * n_outputs >= least
     if e.batch_size == 1:
         return GROUPS if is_dense and shrinks_evenly and not has_extras else ROWS
@@ -71,6 +71,8 @@ cdef void descend(const Epoch* e, Learner* team, Py_ssize_t first, Py_ssize_t la
         descend_by_pools(e, team, first, last)
     elif e.route == COLUMNS:
         descend_by_columns(e, team, first, last)
+    elif e.route == BATCHES and is_plain(e, team):
+        team[0] = after_plain_batches(e[0], team[0], first, last)
     elif e.route == BATCHES:
         team[0] = after_batches(e[0], team[0], first, last)
     elif e.route == ROWS and is_plain(e, team):
@@ -92,6 +94,18 @@ cdef Learner after_batches(
     Epoch e, Learner learner, Py_ssize_t first, Py_ssize_t last
 ) noexcept nogil:
     descend_by_batches(&e, &learner, first, last)
+    return learner
+
+
+cdef Learner after_plain_batches(
+    Epoch e, Learner learner, Py_ssize_t first, Py_ssize_t last
+) noexcept nogil:
+    assume_plain(&e, &learner)
+    e.follows_norms = False
+    if e.X.indptr == NULL:
+        descend_by_batches(&e, &learner, first, last)
+    else:
+        descend_by_batches(&e, &learner, first, last)
     return learner
 
 
@@ -131,11 +145,7 @@ cdef Learner after_plain_groups(
 
 cdef inline bint is_plain(const Epoch* e, const Learner* learner) noexcept nogil:
     """Whether rows are used as they lie, in the textbook's rule."""
-    return (
-        not e.X.single and not e.X.wide and (e.X.indptr != NULL or e.X.column_stride == 8)
-        and e.X.shift == NULL and e.X.scale == NULL and learner.model.offset == NULL
-        and learner.extras == NULL
-    )
+    return not is_staged(&e.X) and learner.model.offset == NULL and learner.extras == NULL
 
 
 cdef inline void assume_plain(Epoch* e, Learner* learner) noexcept nogil:
