@@ -3,7 +3,7 @@
 
 cdef enum:
     MIN_POOLED = 8  # rows of a batch times outputs
-    MIN_GATHERED = 24  # the same, if the pool must copy rows that could be used as they lie
+    MIN_GATHERED = 24  # the same, if the pool must copy its rows
     MAX_POOL_CHUNKS = 8
     MAX_TEAM = 12
     TEAM_WEIGHTS = 24 * 1024  # with as many pooled, they fit a second-level cache
@@ -14,7 +14,9 @@ cdef Route choose_route(
 ) noexcept nogil:
     cdef bint is_dense = e.X.indptr == NULL and not has_offset
     cdef bint shrinks_evenly = e.X.scale == NULL or e.ridge == 0
-    cdef Py_ssize_t least = MIN_POOLED if pools_in_place(e) or is_staged(&e.X) else MIN_GATHERED
+    cdef Py_ssize_t least = MIN_POOLED if pools_in_place(e) else MIN_GATHERED
+    if is_staged(&e.X):  # the textbook loop would copy each row twice
+        least = 0
     cdef bint is_large = e.batch_size >= TILE_LINES and e.batch_size * n_outputs >= least
     if e.batch_size == 1:
         return GROUPS if is_dense and shrinks_evenly and not has_extras else ROWS
