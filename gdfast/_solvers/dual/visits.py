@@ -13,10 +13,9 @@ from gdfast._data import Block, Frame
 from gdfast._data.base import add_up
 from gdfast._losses import Loss
 from gdfast._order import sample_order
+from gdfast._solvers import budget
 from gdfast._types import Array
 
-CALL_WORK = 5e7  # multiplications between two looks at Ctrl-C
-WORK_PER_ROW = 50
 AS_IT_IS = np.ones(1)
 
 
@@ -61,8 +60,7 @@ def visit(rule: Rule, block: Block, state: State) -> State:
 
 def runs(block: Block, rows: NDArray[np.intp], n_visits: float) -> Iterator[NDArray[np.intp]]:
     """`rows` in runs short enough for one kernel call each. Each stands for `n_visits`."""
-    row_work = block.n_entries / max(block.n_rows, 1) + WORK_PER_ROW
-    step = max(1, int(CALL_WORK / (n_visits * row_work)))
+    step = budget.visits_per_call(block.n_entries / max(block.n_rows, 1), n_visits)
     for first in range(0, len(rows), step):
         yield rows[first : first + step]
 
