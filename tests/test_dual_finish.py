@@ -21,7 +21,7 @@ from test_dual_descent import (
 from gdfast._data import RAW
 from gdfast._losses import LOG, SQUARED, Kind
 from gdfast._problem import Penalty, Problem
-from gdfast._solvers.dual import finish
+from gdfast._solvers.dual import finish, untangle
 from gdfast._solvers.dual.finish import largest, sample, working_set
 from gdfast._solvers.dual.finish.interior import InteriorPoint
 
@@ -71,7 +71,7 @@ def test_blocks_are_checked_on_their_rows_or_on_a_sample(max_fetched, monkeypatc
     assert_solved(Problem(in_blocks(X, y, 3), HINGE, Penalty()), least_hinge(plain, y))
 
 
-@pytest.mark.parametrize("value", [1e5, 9_999_999_999, 1e14])
+@pytest.mark.parametrize("value", [1e5, 9_999_999_999, 1e14, 1e20])
 def test_an_outlier_hides_nothing_from_a_hinge(value):
     X, y = LOGISTIC.data(400, 3)
     column = np.argmax(np.abs(np.corrcoef(X.T, y)[-1, :-1]))
@@ -80,6 +80,22 @@ def test_an_outlier_hides_nothing_from_a_hinge(value):
     least = least_hinge(np.delete(X, row, 0), np.delete(y, row)) * 399 / 400
     X[row, column] = value
     assert_solved(pose(X, y, HINGE), least)
+
+
+@pytest.mark.parametrize("loss", [HINGE, ABSOLUTE, SQUARED, LOG])
+def test_columns_beyond_float64_are_refused(loss):
+    X, y = LOGISTIC.data(100, 3)
+    with pytest.raises(ValueError, match="column 1 of X is too small"):
+        solve(pose(X * [1, 1e-170, 1], y, loss))
+    X[7, :2] = 1e20
+    with pytest.raises(ValueError, match="column 0 of X has values so far beyond"):
+        solve(pose(X, y, loss))
+
+
+def test_targets_whose_errors_underflow_are_refused():
+    X, y = LINEAR.data(100, 3)
+    with pytest.raises(ValueError, match="y is too small"):
+        solve(pose(X, 1e-170 * y, SQUARED))
 
 
 def test_a_hinge_with_some_rows_separable_and_dependent_columns():
@@ -151,6 +167,20 @@ def test_too_many_columns_are_checked_in_the_largest(layout, monkeypatch):
     words = np.random.default_rng(4).random((600, 15)) < 0.1 + 0.1 * y[:, None]
     least = least_hinge(np.c_[plain, words], y)
     assert_solved(pose(layout(np.c_[X, words]), y, HINGE), least)
+
+
+@each_layout
+@pytest.mark.parametrize("fit_intercept", [True, False])
+def test_two_timestamps_among_many_words_are_untangled(fit_intercept, layout, monkeypatch):
+    X, _, y = two_timestamps(150)
+    words = np.random.default_rng(5).random((150, 1100)) < 0.01
+    problem = pose(layout(np.c_[words, X]), y, HINGE, 1e-3, fit_intercept=fit_intercept)
+    least = solve(problem, tol=1e-4).cost
+    monkeypatch.setattr(finish, "MAX_SIDE", 10)
+    assert_solved(problem, least)
+    monkeypatch.undo()
+    monkeypatch.setattr(untangle, "TANGLED", 0)
+    assert_solved(problem, least)
 
 
 def test_finishing_counts_as_an_epoch_and_a_bare_count_has_none():

@@ -3,19 +3,19 @@
 import numpy as np
 
 from gdfast import _kernels
-from gdfast._data import Block, passes
+from gdfast._data import RAW, Block, Frame, passes
 from gdfast._data.base import add_up
 from gdfast._data.moments import block_moments
 from gdfast._types import Array
 
 
-def combine(block: Block, a: Array) -> Array:
+def combine(block: Block, a: Array, frame: Frame = RAW) -> Array:
     """X'a for each row a."""
 
     def of_piece(piece: Block) -> Array:
         start = piece.first_row - block.first_row
         own = np.ascontiguousarray(a[:, start : start + piece.n_rows])
-        return np.asarray(_kernels.active.combine_rows(piece.table(), own, piece.n_threads))
+        return np.asarray(_kernels.active.combine_rows(piece.table(frame), own, piece.n_threads))
 
     return add_up(map(of_piece, block.pieces(len(a))))
 

@@ -14,8 +14,9 @@ from sklearn.model_selection import check_cv
 from gdfast._data import Block
 from gdfast._data.passes import Link
 from gdfast._inputs import settings
-from gdfast._problem import Problem
-from gdfast._solvers.quasi_newton.root import Root, if_quicker
+from gdfast._problem import Penalty, Problem
+from gdfast._solvers.quasi_newton.wide import root_if_quicker
+from gdfast._solvers.root import Root
 from gdfast._types import Array, DataLike
 from gdfast.estimators._base import atomic, linked
 from gdfast.estimators._class_weights import class_factors, weigh_classes
@@ -169,8 +170,8 @@ class LogisticRegressionCV(LogisticModel):
         """Wide data with its columns cut down to the number of rows, if that is worth while."""
         if self.penalty is None or self._intercept_column():
             return None
-        least_l2 = 1 / (self.Cs_.max() * block.total_weight)
-        return if_quicker(block, least_l2, len(self._zeros()), ITERATIONS * n_fits)
+        weakest = self._problem(block).penalised(Penalty(1 / (self.Cs_.max() * block.total_weight)))
+        return root_if_quicker(weakest, len(self._zeros()), ITERATIONS * n_fits)
 
     def _path(self, problem: Problem, l1_share: float) -> tuple[Array, list[int]]:
         """The model for each C, and the iterations that it took."""

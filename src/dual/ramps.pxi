@@ -13,6 +13,7 @@
 # Ramps read vectors with an entry for each row's prediction, followed by one for each parameter.
 
 cdef double NO_LIMIT = 1e100
+cdef double SURELY_INSIDE = 0.999  # of the way to a bound. An outlier goes all of it, to rounding
 
 ctypedef struct Ramp:
     Py_ssize_t entry  # excess = sign * vector[entry] + offset
@@ -164,15 +165,15 @@ cdef class Ramps(Workspace):
         """Let the slopes answer `move` by their curvature alone. Return the sum of the ramps
         with those slopes, after the move and at zero, and whether all stayed within their bounds.
         """
-        cdef double slope, inside, excess_move, moved = 0, at_zero = 0
+        cdef double slope_move, slope, excess_move, moved = 0, at_zero = 0
         cdef bint is_inside = True
         cdef Ramp* r
         with nogil:
             for r in self.ramps[:self.count]:
                 excess_move = r.sign * move[r.entry]
-                slope = r.slope + r.curvature * excess_move
-                inside = min(max(slope, 0.0), r.limit)
-                is_inside &= slope == inside
-                moved += ramp_value(r, inside, r.excess + excess_move)
-                at_zero += ramp_value(r, inside, r.offset)
+                slope_move = r.curvature * excess_move
+                is_inside &= -SURELY_INSIDE * r.slope < slope_move < SURELY_INSIDE * r.headroom
+                slope = min(max(r.slope + slope_move, 0.0), r.limit)
+                moved += ramp_value(r, slope, r.excess + excess_move)
+                at_zero += ramp_value(r, slope, r.offset)
         return moved, at_zero, is_inside

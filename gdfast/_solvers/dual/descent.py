@@ -18,11 +18,12 @@ import numpy as np
 from gdfast._data import Block, passes
 from gdfast._driver import Solver
 from gdfast._fit import Status
+from gdfast._inputs import ranges
 from gdfast._losses import Kind
 from gdfast._order import block_seed
 from gdfast._problem import Problem, recentre
 from gdfast._solvers.convergence import ROUNDING
-from gdfast._solvers.dual import visits
+from gdfast._solvers.dual import untangle, visits
 from gdfast._solvers.dual.axes import column_axes
 from gdfast._solvers.dual.finish import Finisher, Request
 from gdfast._solvers.dual.track import N_VECTORS, Found, Track
@@ -60,9 +61,15 @@ class DualDescent(Solver):
         tol: float | None,
         sampling: Sampling,
     ) -> None:
-        self.problem, self.sampling, self.start, self.epoch = problem, sampling, start, 0
+        self.sampling, self.start, self.epoch = sampling, start, 0
         self.tol = DEFAULT_TOL if tol is None and count is None else tol
-        self.axes, data = column_axes(problem), problem.data
+        _require_resolvable(problem)
+        self.axes = column_axes(problem)
+        self.rotation = untangle.if_tangled(problem, self.axes.loose[:-1])
+        if self.rotation:
+            problem, start = self.rotation.problem, self.rotation.forth(start)
+            self.axes = column_axes(problem)
+        self.problem, data = problem, problem.data
         is_hinge = problem.loss.kind == Kind.MARGIN and not problem.loss.smoothing
         may_stretch = is_hinge and (problem.fit_intercept or not start[:, -1].any())
         self.stretches = STRETCHES if may_stretch else visits.AS_IT_IS
@@ -77,6 +84,8 @@ class DualDescent(Solver):
         points = recentre(start, self.axes.shift)
         self.initial_costs = self._costs(points, self.moving)[:, 0].tolist()
         self.initial_cost = problem.checked(sum(self.initial_costs))
+        if min(self.initial_costs) <= ranges.TINY_SQUARE and not problem.loss.margin:
+            ranges.require_visible_targets(data, *problem.target_moments.about(True))
         if start[:, :-1].any():
             self._drop_wild_starts(points)
         self.tracks = list(map(self._track, points, self.initial_costs))
@@ -96,7 +105,8 @@ class DualDescent(Solver):
     def point(self) -> Array:
         if not self.epoch:
             return self.start
-        return recentre(np.array([track.best for track in self.tracks]), -self.axes.shift)
+        theta = recentre(np.array([track.best for track in self.tracks]), -self.axes.shift)
+        return self.rotation.back(theta) if self.rotation else theta
 
     def cost(self) -> float:
         return sum(track.best_cost for track in self.tracks)
@@ -242,3 +252,10 @@ class DualDescent(Solver):
     def _finisher(self) -> Finisher:
         assert self.tol is not None
         return Finisher(self.problem, self.axes, PROOF_SHARE * self.tol)
+
+
+def _require_resolvable(problem: Problem) -> None:
+    centre, mean_square = problem.spread()
+    if sum(problem.penalty) < 1e-140:
+        ranges.require_visible(problem.data, centre, mean_square)
+    ranges.require_no_fill_values(problem.data, mean_square)

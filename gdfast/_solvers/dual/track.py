@@ -20,6 +20,7 @@ import numpy as np
 from gdfast import _kernels
 from gdfast._losses import SQUARED
 from gdfast._problem import Problem
+from gdfast._solvers.convergence import ROUNDING
 from gdfast._solvers.dual.axes import Axes
 from gdfast._solvers.dual.tether import ALARMED, BOLD, CHASTENED, EVEN, WARY, Temper, Tether
 from gdfast._types import Array
@@ -45,6 +46,8 @@ class Found(NamedTuple):
 
 
 class Track:
+    top_tension: float  # since the rows last had no pushes
+
     def __init__(
         self, problem: Problem, axes: Axes, start: Array, cost: float, is_mixed: bool
     ) -> None:
@@ -54,6 +57,8 @@ class Track:
         self.best_cost, self.is_mixed = cost, is_mixed
         self.costs: list[float] = []
         self.can_jam, self.lull_share = False, 1.0
+        # Beside a huge column, the load's rounding would be enough to close a gap or to open one.
+        self.has_gap = axes.ridge[0] > ROUNDING**2 * axes.units.max()
         self._unload()
 
     # An epoch: `anchor` or `shed_rounding`, `begin`, the rows' visits, `candidates`, `end`.
@@ -123,7 +128,7 @@ class Track:
 
     def slack(self) -> float:
         """The part of the duality gap that is due to the tether."""
-        if not self.problem.penalty.l2:
+        if not self.has_gap:
             return math.inf
         pull, stiffness = self.pull[self.axes.loose], self.stiffness[self.axes.loose]
         to_come = LOOSE_MOVES * _kernels.active.inner(pull, pull / stiffness)

@@ -6,9 +6,10 @@ from gdfast._data import Block
 from gdfast._data.moments import class_totals
 from gdfast._driver import Solver
 from gdfast._problem import Problem
-from gdfast._solvers.quasi_newton import root, work
+from gdfast._solvers.quasi_newton import work
 from gdfast._solvers.quasi_newton.row_steps import MAX_MOVES, RowSteps
 from gdfast._solvers.quasi_newton.solver import QuasiNewton
+from gdfast._solvers.root import Root, dwarfing_columns
 from gdfast._types import Array
 
 SLOW_RUN = 150  # iterations of quasi-Newton steps on data that defeats `RowSteps`
@@ -39,12 +40,24 @@ def suits(block: Block, n_outputs: int) -> bool:
     return is_cheap and block.n_features > 1.25 * m
 
 
+def root_if_quicker(problem: Problem, n_outputs: int, n_passes: int) -> Root | None:
+    """A `Root`, if it repays its cost within `n_passes` at that L2 penalty or a stronger one."""
+    block, m, n = problem.data, problem.data.n_rows, problem.data.n_features
+    assert isinstance(block, Block)
+    if not (problem.penalty.l2 and m < n and work.fits_in_memory(m * m, block)):
+        return None
+    kept = dwarfing_columns(problem)
+    saving = work.iteration(block, n_outputs) - work.dense_iteration(m, m + len(kept), n_outputs)
+    making = work.gram(n, block.n_entries, block.is_sparse) + work.factorising(m)
+    return Root(problem, block, kept) if making < n_passes * saving else None
+
+
 class Wide(Solver):
     def __init__(self, problem: Problem, first: RowSteps, tol: float | None) -> None:
         self.problem, self.tol = problem, tol
         self.current: Solver = first
         self.initial_cost = first.initial_cost
-        self.root: root.Root | None = None
+        self.root: Root | None = None
         self._follow()
 
     def advance(self, limit: int) -> Array:
@@ -61,8 +74,7 @@ class Wide(Solver):
     def _follow(self) -> None:
         if isinstance(self.current, RowSteps) and self.current.status == "max_iter":
             problem, start = self.problem, self.current.point()
-            assert isinstance(problem.data, Block)
-            self.root = root.if_quicker(problem.data, problem.penalty.l2, len(start), SLOW_RUN)
+            self.root = root_if_quicker(problem, len(start), SLOW_RUN)
             if self.root:
                 start = self.root.project(start)
                 problem = Problem(

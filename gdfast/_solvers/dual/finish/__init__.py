@@ -15,6 +15,7 @@ from collections.abc import Iterator
 from typing import NamedTuple
 
 import numpy as np
+from numpy.typing import NDArray
 
 from gdfast._data import RAW, Block, Data, Frame
 from gdfast._driver import Watch, drive
@@ -25,14 +26,14 @@ from gdfast._solvers import least_squares
 from gdfast._solvers.dual.axes import Axes
 from gdfast._solvers.dual.finish import patience, sample, working_set
 from gdfast._solvers.dual.finish.largest import LargestColumns
-from gdfast._solvers.dual.finish.narrow import Narrowed, dwarfing_columns
 from gdfast._solvers.dual.finish.working_set import MAX_SIDE
 from gdfast._solvers.quasi_newton import QuasiNewton
+from gdfast._solvers.root import Root, dwarfing_columns
 from gdfast._types import Array
 
 BATCH_TOL = 1e-3  # the root of an estimate, so it is kept far below what is needed
 LEAST_TOL = 1e-11
-WIDE = 1.5  # columns for each row, from which narrowing pays
+WIDE = 1.25  # columns for each row, from which a `Root` pays
 USUAL_STEPS = 10
 MAX_BATCH_PATIENCE = 12  # epochs; the batch solvers can also do without a matrix
 
@@ -60,17 +61,14 @@ class Finisher:
         self.is_squares = problem.loss == SQUARED and not l1
         self.is_batch = self.is_squares or problem.loss == LOG
         self.stride = sample.stride_for(data)
-        self.kept, side = None, data.n_features  # of the matrix in a step
+        self.kept = _kept_by_root(problem) if self.stride == 1 else None
+        side = data.n_features if self.kept is None else len(self.kept) + data.n_rows  # of a matrix
         if l1:
-            side = min(data.n_features, 2 * data.n_rows, MAX_SIDE)
-        elif self.stride == 1 and WIDE * data.n_rows < data.n_features:
-            kept = dwarfing_columns(problem, axes)
-            if len(kept) + data.n_rows <= min(data.n_features / WIDE, MAX_SIDE):
-                self.kept, side = kept, len(kept) + data.n_rows
+            side = min(side, 2 * data.n_rows, MAX_SIDE)
         self.is_too_large = not self.is_batch and side > MAX_SIDE
 
-        n_steps, is_narrowed = 1 if self.is_squares else USUAL_STEPS, self.kept is not None
-        epochs = patience.epochs_allowed(data, side, n_steps, is_narrowed, self.stride)
+        n_steps, has_root = 1 if self.is_squares else USUAL_STEPS, self.kept is not None
+        epochs = patience.epochs_allowed(data, side, n_steps, has_root, self.stride)
         if self.is_batch:
             epochs = min(epochs, MAX_BATCH_PATIENCE)
         self.patience = math.inf if self.is_too_large else epochs
@@ -80,11 +78,11 @@ class Finisher:
         if self.is_squares:  # whose outputs share one matrix
             yield from self._by_batch(data, frame, requests)
         elif self.kept is not None:
-            narrowed = Narrowed(sample.gathered(data, 1), self.axes.shift, self.kept)
+            root, shift = Root(self.problem, sample.gathered(data, 1), self.kept), self.axes.shift
             for request in requests:
-                start = narrowed.narrow(request.point)
-                ending = self._end(narrowed.block, RAW, request._replace(point=start))
-                yield ending._replace(point=narrowed.widen(ending.point))
+                start = root.project(recentre(request.point[None], -shift))[0]
+                ending = self._end(root.block, RAW, request._replace(point=start))
+                yield ending._replace(point=recentre(root.expand(ending.point[None]), shift)[0])
         elif self.is_too_large:
             block = sample.gathered(data, self.stride)
             for request in requests:
@@ -103,7 +101,7 @@ class Finisher:
             return self._by_batch(data, frame, [request])[0]
         part, tol = self._part(data, [request.output]), self.tol
         if self.stride > 1 or self.is_too_large:
-            point, status = working_set.minimise(part, frame, request.point, tol / 4, request.doubt)
+            point = working_set.minimise(part, frame, request.point, tol / 4, request.doubt)[0]
             return Ending(point, None, tol / 4)
         point, status = working_set.minimise(part, frame, request.point, tol, request.doubt)
         return Ending(point, status, 0.0 if status else tol / 4)
@@ -126,6 +124,17 @@ class Finisher:
         if data is whole.data:
             part.moments = whole.moments
         return part
+
+
+def _kept_by_root(problem: Problem) -> NDArray[np.intp] | None:
+    """The columns that a `Root` would keep, if one is worth making."""
+    data, (l2, l1) = problem.data, problem.penalty
+    # With no penalty, any column beyond the number of rows makes the Newton matrix singular.
+    most = data.n_features / WIDE if l2 else data.n_features - 1
+    if l1 or data.n_rows > min(most, MAX_SIDE):
+        return None
+    kept = dwarfing_columns(problem)
+    return kept if len(kept) + data.n_rows <= min(most, MAX_SIDE) else None
 
 
 def _with_outputs(block: Block, outputs: list[int]) -> Block:

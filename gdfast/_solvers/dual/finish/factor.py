@@ -9,8 +9,7 @@ from gdfast._data import Block, Frame, passes
 from gdfast._types import Array
 
 DEPENDENT = 1e-12  # a smaller share of a column's sum of squares has too few digits left
-JITTER = 1e-26  # a share that only rounding leaves, even in the rows themselves
-MAX_QR_VALUES = 2**22
+MAX_QR_VALUES = 2**20  # at a time, so that Ctrl-C is seen
 
 
 class Factor:
@@ -27,12 +26,12 @@ class Factor:
         self.root, self.pivots, _ = cholesky(matrix, DEPENDENT * squares, rows.n_threads)
         if len(self.pivots) < len(matrix):
             # Sums of squares have lost a direction. The rows themselves hold twice the digits.
-            self.root = np.diag(np.sqrt(diagonal + JITTER * squares))
+            least = DEPENDENT * np.sqrt(squares)
+            self.root = _by_qr(rows, frame, diagonal + (least / 100) ** 2, fit_intercept)
             self.pivots = np.arange(len(matrix))
-            step = max(MAX_QR_VALUES // len(matrix), 1)
-            for first in range(0, rows.n_rows, step):
-                some = _weighted(rows.rows(slice(first, first + step)), frame, fit_intercept)
-                self.root = np.ascontiguousarray(np.linalg.qr(np.vstack((some, self.root)), "r"))
+            # What is lost even there is no direction at all, and rounding must not move along it.
+            lost = np.flatnonzero(np.abs(self.root.diagonal()) < least)
+            self.root[lost, lost] = np.sqrt(squares[lost])
 
     def solve(self, side: Array) -> Array:
         kernels = _kernels.active
@@ -41,9 +40,13 @@ class Factor:
         return solution
 
 
-def _weighted(rows: Block, frame: Frame, fit_intercept: bool) -> Array:
-    assert rows.weights is not None
-    X = rows.X.toarray() if rows.is_sparse else rows.X
-    X = np.c_[X if frame.shift is None else X - frame.shift, np.full(len(X), fit_intercept)]
-    weighted: Array = X * np.sqrt(rows.weights)[:, None]
-    return weighted
+def _by_qr(rows: Block, frame: Frame, diagonal: Array, fit_intercept: bool) -> Array:
+    root, step = np.diag(np.sqrt(diagonal)), max(MAX_QR_VALUES // len(diagonal), 1)
+    for first in range(0, rows.n_rows, step):
+        some = rows.rows(slice(first, first + step))
+        assert some.weights is not None
+        X = some.X.toarray() if some.is_sparse else some.X
+        X = np.c_[X if frame.shift is None else X - frame.shift, np.full(len(X), fit_intercept)]
+        stacked = np.vstack((X * np.sqrt(some.weights)[:, None], root))
+        root = np.ascontiguousarray(np.linalg.qr(stacked, "r"))
+    return root

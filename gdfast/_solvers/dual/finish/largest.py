@@ -15,7 +15,7 @@ N_COLUMNS = 64
 
 
 class LargestColumns:
-    """`block` has them, and last one column for all the others, whose weights move in proportion."""
+    """`block` has them, and then one column for all the others, whose weights move together."""
 
     def __init__(self, whole: Block, axes: Axes, theta: Array) -> None:
         self.columns = axes.loose[:-1]

@@ -10,10 +10,11 @@ import numpy as np
 from numpy.typing import NDArray
 
 from gdfast._data import Block, Frame, passes
+from gdfast._data.rows import combine
 from gdfast._fit import Status
 from gdfast._losses import Kind
 from gdfast._problem import Penalty, Problem
-from gdfast._solvers.dual.finish.interior import InteriorPoint, total_force
+from gdfast._solvers.dual.finish.interior import InteriorPoint
 from gdfast._types import Array
 
 Mask = NDArray[np.bool_]
@@ -68,7 +69,7 @@ def _add_columns(columns: Mask, problem: Problem, frame: Frame, rows: Mask, forc
     block, all_forces = problem.data, np.zeros(len(rows))
     assert isinstance(block, Block)
     all_forces[rows] = forces
-    loads = np.abs(total_force(block, all_forces, frame)[:-1]) * ~columns
+    loads = np.abs(combine(block, all_forces[None], frame)[0]) * ~columns
     loads /= problem.penalty.l1 * block.total_weight
     columns |= _largest(loads, max(MIN_SPARE, int(columns.sum()) // 2)) & (loads > 1)
     return max(float(loads.max()), 1.0)
