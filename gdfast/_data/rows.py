@@ -10,7 +10,7 @@ from gdfast._types import Array
 
 
 def combine(block: Block, a: Array, frame: Frame = RAW) -> Array:
-    """X'a for each row a."""
+    """X'a for each row a. Of a frame, only the shift counts."""
 
     def of_piece(piece: Block) -> Array:
         start = piece.first_row - block.first_row

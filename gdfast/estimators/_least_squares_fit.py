@@ -116,14 +116,14 @@ def _from_summary(summary: Summary, request: Request, n_threads: int) -> Solutio
     factor, n = summary.factor, summary.factor.n_features
     if request.positive:
         theta = summary.theta(nonnegative_minimiser(factor, n_threads))
-        return Solution(theta, np.array([summary.cost(theta)]))
+        return Solution(theta, np.array([summary.costs(theta)[0]]))
     root = factor.rows[:, :n]
     if request.cutoff and (kept := _truncated(root, request.cutoff)):
         left, values, right = kept
         theta = summary.theta(factor.rows[:, n:].T @ left / values @ right)
-        return Solution(theta, np.array([summary.cost(theta)]), root)
-    theta, cost = summary.minimum()
-    return Solution(theta, np.array([cost]), root)
+        return Solution(theta, np.array([summary.costs(theta)[0]]), root)
+    theta = summary.minimiser()
+    return Solution(theta, np.array([summary.costs(theta)[1]]), root)
 
 
 def _by_passes(data: Data, request: Request, alpha: float) -> Solution:

@@ -49,29 +49,39 @@ def cross_products(Table table, const double[:] intercept, int n_threads):
     return vectors[0], vectors[1], matrix, vectors[2], vectors[3]
 
 
-def centre_row_products(double[:, :] matrix, const double[::1] roots, const double[::1] shares):
-    """Turn XX' into AA', where A is X less the centre `shares @ X`, with its rows times `roots`.
+def centre_row_products(products, const double[::1] weights, double share):
+    """Turn XX' into AA'. A is X less the sum of its rows times their `share` of their weights, and
+    then each row times the root of its weight.
 
-    That leaves A' nothing along `roots`, so A gets a constant column more to fill the gap. Return
-    the square of that constant, and the bulk of each row.
+    That leaves A' nothing along those roots, so A gets a constant column more to fill the gap.
+    Return the square of that constant, and each row's root, share, squares and bulk.
     """
-    cdef Py_ssize_t i, j, m = roots.shape[0]
-    vectors = np.empty((2, m))
-    cdef double* bulk = doubles(vectors)
+    cdef Strided matrix = inspect(products)
+    cdef Py_ssize_t i, j, m = matrix.shape[0]
+    vectors = np.empty((5, m))
+    cdef double* roots = doubles(vectors)
+    cdef double* shares = roots + m
+    cdef double* squares = shares + m
+    cdef double* bulk = squares + m
     cdef double* with_centre = bulk + m
     cdef double* line
     cdef double centre_square = 0, mean_square = 0, filling, common
     for i in range(m):
-        with_centre[i] = dot(&matrix[i, 0], &shares[0], m)
+        roots[i] = 1 if weights is None else sqrt(weights[i])
+        shares[i] = share if weights is None else share * weights[i]
+    for i in range(m):
+        line = entry_of(&matrix, i, 0)
+        with_centre[i] = dot(line, shares, m)
         centre_square += shares[i] * with_centre[i]
-        mean_square += shares[i] * matrix[i, i]
+        mean_square += shares[i] * line[i]
     filling = max(mean_square - centre_square, 0.0) / m
     for i in range(m):
-        line, common = &matrix[i, 0], centre_square + filling - with_centre[i]
+        line, common = entry_of(&matrix, i, 0), centre_square + filling - with_centre[i]
         bulk[i] = roots[i] * roots[i] * (line[i] + centre_square)
-        for j in range(m):
+        for j in range(i, m):
             line[j] = (line[j] - with_centre[j] + common) * roots[i] * roots[j]
-    return filling, vectors[0]
+        squares[i] = line[i]
+    return filling, vectors[0], vectors[1], vectors[2], vectors[3]
 
 
 def factor_products(products, double ridge, const double[::1] blur, int n_threads):
@@ -80,9 +90,10 @@ def factor_products(products, double ridge, const double[::1] blur, int n_thread
     Return its result; whether that is final, with no column in doubt; and each column's bulk and
     noise.
     """
-    cdef const double[::1] origin = products.origin, own_bulk = products.bulk
-    cdef const double[:] own_squares = products.squares
-    cdef Py_ssize_t j, n = len(products.cross), width = origin.shape[0]
+    cdef const double* origin = doubles(products.origin)
+    cdef const double* own_squares = doubles(products.squares)
+    cdef const double* own_bulk = doubles(products.bulk)
+    cdef Py_ssize_t j, n = len(products.cross), width = len(products.bulk)
     cdef double root_weight = sqrt(products.weight)
     vectors = np.empty((4, width))
     cdef double* bulk = doubles(vectors)
@@ -120,14 +131,15 @@ cdef tuple eliminated(Cholesky job, const double* squares):
     return rows, pivots, left, job.margin * WEAK >= SHARP
 
 
-def through_centre(const double[:, ::1] w, const double[::1] origin, const double[::1] offset):
+def through_centre(w, origin, offset):
     """The parameters with these weights whose predictions pass through origin + offset."""
-    cdef Py_ssize_t k, n = w.shape[1]
-    theta = np.empty((w.shape[0], n + 1))
+    cdef Strided view = inspect(w)
+    cdef Py_ssize_t k, n = view.shape[1]
+    theta = np.empty((view.shape[0], n + 1))
     cdef double* line = doubles(theta)
-    for k in range(w.shape[0]):
-        copy(line, &w[k, 0], n)
-        line[n] = central_intercept(line, n, k, &origin[0], &offset[0])
+    for k in range(view.shape[0]):
+        convert(line, entry_of(&view, k, 0), view.strides[1] // 8, n, NULL, 0)
+        line[n] = central_intercept(line, n, k, doubles(origin), doubles(offset))
         line += n + 1
     return theta
 
@@ -142,17 +154,23 @@ cdef inline double central_intercept(
     return intercept
 
 
-def excess_error(summary, const double[:, ::1] theta):
-    """By how much the sum of squared errors at theta exceeds a `Summary`'s least."""
-    cdef const double[:, ::1] rows = summary.factor.rows
-    cdef const double[::1] origin = summary.origin, offset = summary.offset
-    cdef Py_ssize_t i, k, n = theta.shape[1] - 1
+def summary_costs(summary, theta):
+    """Return a `Summary`'s cost at theta, and its least."""
+    rows, _, residual = summary.factor
+    cdef const double* R = doubles(rows)
+    cdef const double* origin = doubles(summary.origin)
+    cdef const double* offset = doubles(summary.offset)
+    cdef const double* w = doubles(theta)
+    cdef Py_ssize_t i, k, rank = len(rows), n_targets = len(residual)
+    cdef Py_ssize_t width = len(summary.origin), n = width - n_targets
     cdef double error, excess = 0, weight = summary.weight
-    for k in range(theta.shape[0]):
+    cdef double least = total(doubles(residual), n_targets)
+    for k in range(n_targets):
         PyErr_CheckSignals()
-        error = theta[k, n] - central_intercept(&theta[k, 0], n, k, &origin[0], &offset[0])
+        error = w[n] - central_intercept(w, n, k, origin, offset)
         excess += weight * error * error
-        for i in range(rows.shape[0]):
-            error = dot(&rows[i, 0], &theta[k, 0], n) - rows[i, n + k]
+        for i in range(rank):
+            error = dot(R + i * width, w, n) - R[i * width + n + k]
             excess += error * error
-    return excess
+        w += n + 1
+    return (least + excess) / (2 * weight), least / (2 * weight)

@@ -7,6 +7,8 @@
 # NumPy has neither this nor a triangular solver. The rows come back with their columns in the
 # caller's order, so they are triangular only when read in the order of the pivots.
 
+from cpython.buffer cimport PyBUF_C_CONTIGUOUS
+
 cdef enum:
     CHOLESKY_BLOCK_ROWS = 48  # rows whose outer products are subtracted together
     MIN_THREADED_WIDTH = 96
@@ -25,19 +27,23 @@ cdef class Cholesky(Workspace):
     cdef Panels panels
     cdef int n_threads, n_shares
 
-    def __init__(self, const double[:, :] matrix, const double[::1] floors, int n_threads):
+    def __init__(self, matrix, floors, int n_threads):
+        cdef Strided view = inspect(matrix)
         cdef Py_ssize_t i, j
-        self.height, self.width, self.n_threads = matrix.shape[0], matrix.shape[1], n_threads
+        self.height, self.width, self.n_threads = view.shape[0], view.shape[1], n_threads
         self.pitch = column_pitch(self.width + PANEL)
         self.A = self.zeros((self.height + TILE_HEIGHT) * self.pitch)
         self.panels.first = self.zeros(min(CHOLESKY_BLOCK_ROWS, self.height) * self.pitch)
         self.left, self.floors = self.zeros(self.width), self.zeros(self.height)
         self.margin = INFINITY
         self.order = <Py_ssize_t*>self.zeros(self.width)
+        copy(self.floors, doubles(floors), self.height)
         for i in range(self.height):
-            self.left[i], self.floors[i] = matrix[i, i], floors[i]
-            for j in range(i, self.width):
-                self.A[i * self.pitch + j] = matrix[i, j]
+            convert(
+                self.A + i * (self.pitch + 1), entry_of(&view, i, i), view.strides[1] // 8,
+                self.width - i, NULL, 0,
+            )
+            self.left[i] = self.A[i * (self.pitch + 1)]
         for j in range(self.width):
             self.order[j] = j
 
@@ -73,11 +79,19 @@ cdef class Cholesky(Workspace):
         """A column that stands high above its floor, or -1."""
         cdef Py_ssize_t j, best = -1, k = self.rank
         cdef double highest = 1
+        if k < self.height and self.left[k] > self.floors[k] and not self.has_rival(k):
+            return k
         for j in range(k, self.height):
             if self.left[j] > highest * self.floors[j]:
                 best, highest = j, self.left[j] / self.floors[j]
-        highest = max(1.0, highest / <double>PIVOT_SLACK)
-        return k if best >= 0 and self.left[k] > highest * self.floors[k] else best
+        return best
+
+    cdef bint has_rival(self, Py_ssize_t k) noexcept nogil:
+        cdef double bar = <double>PIVOT_SLACK * (self.left[k] / self.floors[k])
+        cdef Py_ssize_t j, n_rivals = 0
+        for j in range(k + 1, self.height):
+            n_rivals += self.left[j] > bar * self.floors[j]
+        return n_rivals > 0
 
     cdef void exchange(self, Py_ssize_t k, Py_ssize_t p, Py_ssize_t start) noexcept nogil:
         """Swap column and row k with a later one. Rows before `start` are already written out."""
@@ -138,9 +152,21 @@ cdef void subtract_share(void* cholesky, Py_ssize_t share, int thread) noexcept 
     (<Cholesky>cholesky).subtract(share)
 
 
-cdef inline double* doubles(array) except? NULL:
-    """The values of an array that we have just made. It is quicker than a typed memoryview."""
-    return <double*>inspect(array).values
+# On small problems, typed memoryviews would take longer to make than the arithmetic takes.
+cdef double* doubles(array) except? NULL:
+    """The values of a C-ordered array of float64."""
+    cdef Py_buffer buffer
+    PyObject_GetBuffer(array, &buffer, PyBUF_C_CONTIGUOUS)
+    cdef double* values = <double*>buffer.buf
+    cdef bint fits = buffer.itemsize == 8
+    PyBuffer_Release(&buffer)
+    if not fits:
+        raise TypeError(f"expected an array of float64, got {array.dtype}")
+    return values
+
+
+cdef inline double* entry_of(const Strided* matrix, Py_ssize_t i, Py_ssize_t j) noexcept nogil:
+    return <double*>(matrix.values + i * matrix.strides[0] + j * matrix.strides[1])
 
 
 cdef inline void swap(double* a, double* b) noexcept nogil:
@@ -156,30 +182,36 @@ def pivoted_cholesky(matrix, floors, int n_threads):
     return *job.factor(), job.margin
 
 
-def substitute_back(
-    const double[:, ::1] rows, const int64_t[::1] pivots, const double[:, :] sides, Py_ssize_t n
-):
+def substitute_back(rows, pivots, sides, Py_ssize_t n):
     """For each b in `sides`, the x that is zero off the pivots and has rows[:, :n] @ x = b."""
-    solutions = np.zeros((sides.shape[0], n))
+    cdef Strided b = inspect(sides)
+    cdef const double* R = doubles(rows)
+    cdef const int64_t* order = <int64_t*>doubles(pivots)
+    cdef Py_ssize_t i, k, width = inspect(rows).shape[1]
+    solutions = np.zeros((b.shape[0], n))
     cdef double* x = doubles(solutions)
-    cdef Py_ssize_t i, k, p
-    for i in reversed(range(pivots.shape[0])):
+    cdef const double* row
+    for i in reversed(range(len(pivots))):
         PyErr_CheckSignals()
-        p = pivots[i]
-        for k in range(sides.shape[0]):
-            x[k * n + p] = (sides[k, i] - dot(&rows[i, 0], x + k * n, n)) / rows[i, p]
+        row = R + i * width
+        for k in range(b.shape[0]):
+            x[k * n + order[i]] = (entry_of(&b, k, i)[0] - dot(row, x + k * n, n)) / row[order[i]]
     return solutions
 
 
-def substitute_forward(const double[:, ::1] rows, const int64_t[::1] pivots, sides):
+def substitute_forward(rows, pivots, sides):
     """For each b in `sides`, the x for which x @ rows equals b at the pivots."""
-    cdef double[:, ::1] rest = np.array(sides, order="C")
-    cdef double[:, ::1] x = np.empty((rest.shape[0], pivots.shape[0]))
-    cdef Py_ssize_t i, k, p
-    for i in range(pivots.shape[0]):
+    remainders, solutions = np.array(sides, order="C"), np.empty((len(sides), len(pivots)))
+    cdef const double* R = doubles(rows)
+    cdef const int64_t* order = <int64_t*>doubles(pivots)
+    cdef double* rest = doubles(remainders)
+    cdef double* x = doubles(solutions)
+    cdef Py_ssize_t i, k, rank = len(pivots), width = inspect(rows).shape[1]
+    cdef Strided b = inspect(remainders)
+    cdef Py_ssize_t n = b.shape[1]
+    for i in range(rank):
         PyErr_CheckSignals()
-        p = pivots[i]
-        for k in range(rest.shape[0]):
-            x[k, i] = rest[k, p] / rows[i, p]
-            add_multiple(&rest[k, 0], -x[k, i], &rows[i, 0], rest.shape[1])
-    return x.base
+        for k in range(b.shape[0]):
+            x[k * rank + i] = rest[k * n + order[i]] / R[i * width + order[i]]
+            add_multiple(rest + k * n, -x[k * rank + i], R + i * width, n)
+    return solutions

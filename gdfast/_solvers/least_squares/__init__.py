@@ -115,8 +115,8 @@ def by_rows(space: RowSpace, start: Array, tol: float | None) -> Solver:
 def _by_columns(problem: Problem, start: Array, tol: float | None) -> Solver:
     data, intercept = problem.data, None if problem.fit_intercept else start[:, -1]
     summary = summarise(data, problem.penalty.l2 * data.total_weight, intercept)
-    initial_cost = problem.checked(summary.cost(start))
-    return NewtonStep(start, initial_cost, *summary.minimum(), stops=tol is not None)
+    cost, least = summary.costs(start)
+    return NewtonStep(start, problem.checked(cost), summary.minimiser(), least, tol is not None)
 
 
 def _direct(problem: Problem, start: Array, tol: float | None) -> Solver:

@@ -10,9 +10,9 @@ import numpy as np
 from gdfast import _kernels
 from gdfast._data import Block, Data, Frame, passes
 from gdfast._data.base import add_up
+from gdfast._data.rows import combine
 from gdfast._inputs import ranges
 from gdfast._inputs.data import check_finite
-from gdfast._losses import SQUARED
 from gdfast._types import Array
 
 MAX_COMBINED_VALUES = 2**20  # held at once by a probe
@@ -90,10 +90,9 @@ def block_probe(block: Block, directions: Array, origin: Array, offset: Array) -
 
 
 def transposed_times(block: Block, vectors: Array, frame: Frame) -> Array:
-    """X'v for each row v, with no weights: the gradient of squared loss at zero when y is -v."""
-    against = Block(block.X, -vectors, None, block.n_threads)
-    zeros = np.zeros((len(vectors), block.n_features + 1))
-    return passes.loss_and_gradient(against, SQUARED, zeros, frame)[1][:, :-1]
+    """X'v for each row v, with no weights."""
+    sums = combine(block, vectors, frame)
+    return sums if frame.offset is None else sums - vectors.sum(axis=1)[:, None] * frame.offset
 
 
 def require_finite(data: Data, sum_of_squares: float) -> None:

@@ -37,16 +37,13 @@ class Summary(NamedTuple):
         theta: Array = _kernels.active.through_centre(w, self.origin, self.offset)
         return theta
 
-    def minimum(self) -> tuple[Array, float]:
-        """The minimiser and its cost."""
-        return self.theta(self.factor.minimiser()), self.least_cost()
+    def minimiser(self) -> Array:
+        return self.theta(self.factor.minimiser())
 
-    def least_cost(self) -> float:
-        return float(sum(self.factor.residual.tolist())) / (2 * self.weight)
-
-    def cost(self, theta: Array) -> float:
-        excess: float = _kernels.active.excess_error(self, theta)
-        return self.least_cost() + excess / (2 * self.weight)
+    def costs(self, theta: Array) -> tuple[float, float]:
+        """The cost at theta, and the least."""
+        costs: tuple[float, float] = _kernels.active.summary_costs(self, theta)
+        return costs
 
     def about_mean(self) -> Summary:
         """The same centre, with an origin that is none of the rows (Knuth's exact sum)."""

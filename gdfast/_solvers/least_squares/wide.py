@@ -13,6 +13,7 @@ import numpy as np
 
 from gdfast import _kernels
 from gdfast._data import Block, Frame, passes
+from gdfast._data.rows import predict, transposed
 from gdfast._inputs.ranges import HUGE_SQUARE, TINY_SQUARE
 from gdfast._problem import Problem
 from gdfast._solvers.least_squares.factor import factorise, products_of_rows
@@ -38,26 +39,22 @@ class RowSpace:
         assert isinstance(block, Block) and block.targets is not None
         self.problem, self.block, m = problem, block, block.n_rows
         self.ridge = problem.penalty.l2 * block.total_weight
-        weights = np.ones(m) if block.weights is None else block.weights
-        self.roots = np.sqrt(weights)
-        # Each row's share in the centre.
-        self.shares = weights * (problem.fit_intercept / block.total_weight)
-
+        self.columns = transposed(block)
+        matrix = passes.gram(self.columns)[:m, :m]
+        # A row's share is that in the centre.
+        self.filling, self.roots, self.shares, squares, bulk = _kernels.active.centre_row_products(
+            matrix, block.weights, problem.fit_intercept / block.total_weight
+        )
         y_alone = Block(np.empty((m, 0)), block.targets, block.weights, 1)
         y = block_products(y_alone, None if problem.fit_intercept else intercept)
-        self.columns = Block(
-            block.X.T.tocsr() if block.is_sparse else block.X.T, None, None, block.n_threads
-        )
-        matrix = passes.gram(self.columns)[:m, :m]
-        self.filling, bulk = _kernels.active.centre_row_products(matrix, self.roots, self.shares)
-        bulks = [row + self.ridge for row in bulk.tolist()]
+        bulks = (bulk + self.ridge).tolist()
         require_finite(block, sum(bulks + y.bulk.tolist()))
         require_in_range(y_alone, y, 0.0)
         self.level = y.origin + y.offset
         self.targets = (block.targets - y.origin[:, None] - y.offset[:, None]) * self.roots
 
         zeros = np.zeros(m)
-        products = Products(1.0, zeros, zeros, matrix, matrix.diagonal(), bulk)
+        products = Products(1.0, zeros, zeros, matrix, squares, bulk)
         self.factor, is_sharp = factorise(products, self.probe, block.n_threads, self.ridge)
         # Nor may squares have underflowed, or one row be beyond the digits of the others.
         least = min(filter(None, bulks), default=0)
@@ -67,7 +64,7 @@ class RowSpace:
         """The usual start, with no weights, needs no pass."""
         if np.count_nonzero(theta):
             return self.problem.cost(theta)
-        spread = _sum_of_products(self.targets, self.targets) / self.block.total_weight
+        spread = float(np.vdot(self.targets, self.targets)) / self.block.total_weight
         return (spread + sum(level * level for level in self.level.tolist())) / 2
 
     def minimum(self) -> tuple[Array, float]:
@@ -76,10 +73,8 @@ class RowSpace:
         if not self.is_sharp:
             return self.refined(duals)
         # The centre comes from the same pass. It has no part in A'a, since roots . a is zero.
-        factors = np.zeros((len(duals) + 1, len(self.roots) + 1))
-        factors[:-1, :-1], factors[-1, :-1] = duals * self.roots, self.shares
-        sums = passes.predictions(self.columns, factors)[0]
-        total = self.ridge * _sum_of_products(duals, self.targets)
+        sums = predict(self.columns, np.concatenate((duals * self.roots, self.shares[None])))
+        total = self.ridge * float(np.vdot(duals, self.targets))
         return self.theta(sums[:-1], sums[-1]), total / (2 * self.block.total_weight)
 
     def refined(self, duals: Array) -> tuple[Array, float]:
@@ -98,9 +93,7 @@ class RowSpace:
 
     def theta(self, w: Array, centre: Array) -> Array:
         centre = np.concatenate((centre, self.level))
-        theta: Array = _kernels.active.through_centre(
-            np.ascontiguousarray(w), centre, np.zeros(len(centre))
-        )
+        theta: Array = _kernels.active.through_centre(w, centre, np.zeros(len(centre)))
         return theta
 
     def root(self) -> Array:
@@ -141,7 +134,3 @@ class RowSpace:
         cross = products_of_rows(directions, images)
         np.fill_diagonal(cross, squares)
         return Probe(images, cross, squares)
-
-
-def _sum_of_products(left: Array, right: Array) -> float:
-    return float(np.einsum("ki,ki", left, right))
