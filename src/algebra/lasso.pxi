@@ -22,9 +22,10 @@ cdef inline double best_coordinate(
 
 def dense_lasso(
     const double[:, ::1] B, const double[::1] thresholds, double[::1] gradient, double[::1] x,
-    int n_threads,
+    Py_ssize_t n_tied, int n_threads,
 ):
-    """Move x to the minimum; `gradient` follows it.
+    """Move x to the minimum; `gradient` follows it. Only the penalty feels a move that is the same
+    for `n_tied` classes.
 
     Sweeps find the signs. They crawl on correlated columns, so a Newton step finishes the job.
     """
@@ -40,6 +41,8 @@ def dense_lasso(
                     if moved != x[j]:
                         add_multiple(&gradient[0], moved - x[j], &B[j, 0], x.shape[0])
                         x[j] = moved
+            if n_tied > 1:
+                subtract_medians(B, gradient, x, n_tied)
         has_crossed = newton_on_support(B, thresholds, gradient, x, n_threads)
         size, is_minimum = 0, not has_crossed
         for j in range(x.shape[0]):
@@ -49,6 +52,26 @@ def dense_lasso(
         if is_minimum:
             return
         work, n_steps = work + size * size * size // 6, n_steps + 1
+
+
+cdef void subtract_medians(
+    const double[:, ::1] B, double[::1] gradient, double[::1] x, Py_ssize_t n_classes
+) noexcept nogil:
+    """Make the best such move for each column. Newton steps would stop short at every one."""
+    cdef Py_ssize_t j, k, other, below, above, width = x.shape[0] // n_classes
+    cdef double median
+    for j in range(width - 1):
+        median = INFINITY  # of two, the one nearer zero
+        for k in range(n_classes):
+            below = above = 0
+            for other in range(n_classes):
+                below += x[other * width + j] < x[k * width + j]
+                above += x[other * width + j] > x[k * width + j]
+            if 2 * max(below, above) <= n_classes and fabs(x[k * width + j]) < fabs(median):
+                median = x[k * width + j]
+        for k in range(n_classes if median != 0 else 0):
+            x[k * width + j] -= median
+            add_multiple(&gradient[0], -median, &B[k * width + j, 0], x.shape[0])
 
 
 cdef bint newton_on_support(

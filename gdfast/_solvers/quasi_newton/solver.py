@@ -142,7 +142,7 @@ class QuasiNewton(Solver):
         if self.steps is not None and not isinstance(guess, Whole):
             self.steps.guess = guess  # the secants know what such a guess leaves out
         elif self.problem.penalty.l1:
-            self.steps = LassoSteps(guess, self.start.shape, self.problem.penalty.l1)
+            self.steps = LassoSteps(guess, self.start.shape, self.problem.penalty)
         else:
             self.steps = SmoothSteps(guess, self.start.shape, self.valleys)
         self._aim()

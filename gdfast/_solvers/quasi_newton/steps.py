@@ -3,6 +3,7 @@
 import numpy as np
 
 from gdfast import _kernels
+from gdfast._problem import Penalty
 from gdfast._solvers.quasi_newton.guesses import Diagonal, Guess, Valleys, Whole
 from gdfast._types import Array
 
@@ -65,11 +66,12 @@ class SmoothSteps(Steps):
 class LassoSteps(Steps):
     """The model plus sum(thresholds * |point|), whose minimum has exact zeros."""
 
-    def __init__(self, guess: Guess, shape: tuple[int, ...], l1: float) -> None:
+    def __init__(self, guess: Guess, shape: tuple[int, ...], penalty: Penalty) -> None:
         super().__init__(guess)
-        thresholds = np.full(shape, l1)
+        thresholds = np.full(shape, penalty.l1)
         thresholds[:, -1] = 0
         self.thresholds = thresholds.ravel()
+        self.n_tied = 1 if penalty.l2 else shape[0]
         self.in_play = self.thresholds == 0
 
     def learn(self, move: Array, change: Array) -> None:
@@ -86,7 +88,7 @@ class LassoSteps(Steps):
     def _dense_step(self, guess: Whole, point: Array, gradient: Array) -> Array:
         target = point.copy()
         _kernels.active.dense_lasso(
-            guess.matrix, self.thresholds, gradient.copy(), target, guess.n_threads
+            guess.matrix, self.thresholds, gradient.copy(), target, self.n_tied, guess.n_threads
         )
         return target - point
 
