@@ -85,6 +85,12 @@ def test_huge_columns_are_not_fill_values():
     assert fit.cost == pytest.approx(optimal_cost(LOGISTIC, np.maximum(X, 0), Y), rel=1e-8)
 
 
+def test_timestamps_with_a_code_for_missing_are_not_fill_values():
+    stamps = np.where(X[:, :1] > 1, -1, 1.7e12 + 1e9 * X[:, 1:])
+    fit = logistic.gradient_descent(stamps, Y)
+    assert fit.cost == pytest.approx(optimal_cost(LOGISTIC, stamps, Y), rel=1e-8)
+
+
 def test_a_fill_value_among_three_classes():
     scores = X @ [[2, 0, -2], [0, 1, -1], [1, -1, 0]]
     y = np.argmax(scores + np.random.default_rng(1).gumbel(size=scores.shape), axis=1)

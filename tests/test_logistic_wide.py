@@ -76,6 +76,16 @@ def test_function_takes_few_iterations(form, y):
     assert logistic.compute_cost(X, y, *fit, 1) == pytest.approx(best, rel=1e-8)
 
 
+@pytest.mark.parametrize("lambda_", [1, 0.02])
+@pytest.mark.parametrize("X", [KINDS["mostly_zero"], KINDS["correlated"] / 10], ids=["apart", "alike"])
+def test_sparse_rows(X, lambda_):
+    y = labels(2)
+    fit = logistic.gradient_descent(sparse.csr_array(X), y, lambda_=lambda_, sample_weight=WEIGHTS)
+    best = least_cost(X, np.eye(2)[:, y], WEIGHTS, 1 / lambda_, True)
+    cost = logistic.compute_cost(X, y, *fit, lambda_, sample_weight=WEIGHTS)
+    assert (fit.status, cost) == ("converged", pytest.approx(best, rel=1e-8))
+
+
 @pytest.mark.parametrize("fit_intercept", [True, False])
 @pytest.mark.parametrize("kind", ["plain", "raw_units"])
 def test_history_is_the_cost_along_the_path(kind, fit_intercept):

@@ -51,8 +51,10 @@ def require_no_fill_values(data: Data, mean_square: Array, alone_too: bool = Fal
     suspects = np.sort(suspects[mean_square[suspects] > HUGE_SQUARE])
     if len(suspects) < 2 and not alone_too:
         return
-    small, middling, shared = data.sum(_count_sizes, suspects, np.sqrt(mean_square[suspects]))
-    has_gap = (small > 0) & (middling == 0)
+    sizes = np.sqrt(mean_square[suspects])
+    small, middling, shared, (small_vary, large_vary) = data.sum(_count_sizes, suspects, sizes)
+    # Timestamps with -1 for missing are the other way round, and lose nothing.
+    has_gap = (small > 0) & (middling == 0) & (small_vary | ~large_vary)
     partners = np.count_nonzero(shared[:, has_gap], axis=1) * has_gap
     if partners.max() > (0 if alone_too else 1):
         refuse_outlier(int(suspects[partners.argmax()]))
@@ -88,10 +90,15 @@ def _count_other_targets(block: Block, values: Array) -> Array:
 
 
 def _count_sizes(block: Block, columns: NDArray[np.intp], sizes: Array) -> tuple[Array, ...]:
-    """How many values are small but not zero, how many middling, and which are large together."""
+    """How many values are small but not zero, and how many middling; which are large together;
+    and whether the small and the large are more than a few codes.
+    """
     ratios = np.abs(dense_columns(block, columns)) / sizes
     if block.weights is not None:
         ratios = ratios[block.weights > 0]
     is_small, is_large = ratios < 1e-9, ratios > 1e-3
     small, middling = is_small & (ratios > 0), ~(is_small | is_large)
-    return small.sum(axis=0), middling.sum(axis=0), np.einsum("ij,ik", is_large, is_large)
+    vary = np.zeros((2, len(columns)), bool)
+    for j in np.flatnonzero(small.any(axis=0)):
+        vary[:, j] = [len(np.unique(ratios[kind[:, j], j])) > 3 for kind in (small, is_large)]
+    return small.sum(axis=0), middling.sum(axis=0), np.einsum("ij,ik", is_large, is_large), vary

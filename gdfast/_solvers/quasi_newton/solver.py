@@ -35,6 +35,7 @@ class QuasiNewton(Solver):
     ) -> None:
         self.problem, self.start, self.is_open_ended = problem, start, count is None
         self.accuracy = (DEFAULT_TOL if tol is None else tol) ** 2
+        self.proven_accuracy = proven_accuracy(tol)
         self.is_tested = count is None or tol is not None
         is_warm = bool(start[:, :-1].any())
         self.here = _first_point(problem, start, is_warm)
@@ -174,13 +175,16 @@ class QuasiNewton(Solver):
     def _has_converged(self) -> bool:
         assert self.steps is not None
         enough = max(self.accuracy, ROUNDING) * self.here.value
+        is_whole = isinstance(self.steps.guess, Whole)
+        if not (is_whole or self.is_separated) and self._is_proven():
+            return True
         if self.is_separated or not self.gap <= 10 * enough:
             return False
         # The gap is an estimate, and a poor one while progress is slow: an outlier's curvature,
         # or a direction that the guess misses, can hide a large gain.
         if self.gap <= max(1e-4 * self.accuracy, ROUNDING) * self.here.value:
             return True
-        if isinstance(self.steps.guess, Whole):
+        if is_whole:
             return bool(self.earlier_gaps) and self.gap <= min(enough, 0.1 * self.earlier_gaps[-1])
         # So the gains to come are also extrapolated from two recent stretches, and trusted less
         # as the run gets longer.
@@ -189,8 +193,16 @@ class QuasiNewton(Solver):
             return False
         first, second, last = self.costs[-1 - 2 * window :: window]
         earlier, later = first - second, second - last
-        allowed = enough * min(10, max(1, 200 / len(self.costs)))
+        allowed = enough * min(10, max(0.5, (32 / len(self.costs)) ** 2))
         return self.gap <= allowed and later**2 <= allowed * (earlier - later)
+
+    def _is_proven(self) -> bool:
+        """An L2 penalty is a floor under the curvature of the weights, which bounds the gap."""
+        (l2, l1), enough = self.problem.penalty, self.proven_accuracy * self.here.value
+        if l1 or not self.gap <= enough / 2:
+            return False
+        slopes = self.here.gradient[:, :-1]
+        return bool(np.einsum("kj,kj", slopes, slopes) <= 2 * l2 * (enough - self.gap))
 
     def _passes_review(self) -> bool:
         """Look for a gain that the model cannot see. If there is one, make ready to go on."""
@@ -218,6 +230,11 @@ class QuasiNewton(Solver):
         """Whether all the rows' losses together are below that of one row on the boundary."""
         loss = self.here.value - self.problem.penalty.value(self.here.theta)
         return loss * self.problem.data.n_rows < math.log(2)
+
+
+def proven_accuracy(tol: float | None) -> float:
+    """An estimate of the gap must be below `tol` squared. A proof needs less margin."""
+    return 3e-9 if tol is None else min(30 * tol**2, tol)
 
 
 def _first_point(problem: Problem, start: Array, is_warm: bool) -> Point:

@@ -1,4 +1,6 @@
-"""Wide data with an L2 penalty: `RowSteps` and, should they be slow, quasi-Newton steps."""
+"""Wide data with an L2 penalty. Steps on the rows come first, and are quick if the rows are nearly
+orthogonal. Should they be slow, quasi-Newton steps take over.
+"""
 
 from __future__ import annotations
 
@@ -6,13 +8,16 @@ from gdfast._data import Block
 from gdfast._data.moments import class_totals
 from gdfast._driver import Solver
 from gdfast._problem import Problem
+from gdfast._solvers.dual.ascent import DualAscent
 from gdfast._solvers.quasi_newton import work
 from gdfast._solvers.quasi_newton.row_steps import MAX_MOVES, RowSteps
-from gdfast._solvers.quasi_newton.solver import QuasiNewton
+from gdfast._solvers.quasi_newton.solver import QuasiNewton, proven_accuracy
 from gdfast._solvers.root import Root, dwarfing_columns
 from gdfast._types import Array
 
-SLOW_RUN = 150  # iterations of quasi-Newton steps on data that defeats `RowSteps`
+MAX_COUPLING = 1000  # of dual ascent, whose passes grow slowly with it on wide data
+MAX_ASCENTS = 24
+SLOW_RUN = 150  # iterations of quasi-Newton steps on data that defeats the first solver
 
 
 def if_quicker(problem: Problem, start: Array, count: int | None, tol: float | None) -> Wide | None:
@@ -20,24 +25,29 @@ def if_quicker(problem: Problem, start: Array, count: int | None, tol: float | N
     # It can make no use of a warm start, and its iterations are not ones to count on.
     if not (isinstance(data, Block) and l2 and not l1 and count is None) or start[:, :-1].any():
         return None
-    if not suits(data, len(start)):
+    if data.n_features <= data.n_rows:
         return None
     totals = class_totals(data, max(len(start), 2))
     if not totals.all():
         return None
-    # `tol` is the root of an accuracy that quasi-Newton steps can only estimate. A proof needs
-    # less margin.
-    accuracy = 3e-9 if tol is None else min(30 * tol**2, tol)
-    return Wide(problem, RowSteps(problem, start, accuracy, totals), tol)
+    accuracy = proven_accuracy(tol)
+    if data.is_sparse and len(start) == 1 and data.n_features > 1.5 * data.n_rows:
+        ascent = DualAscent(problem, start, accuracy)
+        if ascent.coupling <= MAX_COUPLING:
+            return Wide(problem, ascent, MAX_ASCENTS, tol)
+    if suits(data, len(start)):
+        return Wide(problem, RowSteps(problem, start, accuracy, totals), MAX_MOVES, tol)
+    return None
 
 
 def suits(block: Block, n_outputs: int) -> bool:
-    """Whether the rows are nearly orthogonal, and mixing moves costs less than a pass."""
+    """Whether `RowSteps` save enough iterations to pay for mixing their moves."""
     m, n_classes = block.n_rows, max(n_outputs, 2)
     mixing = work.CALL + n_classes * m * (500 + n_classes**2)
     held = 3 * (n_classes + MAX_MOVES) * n_classes * m
-    is_cheap = mixing < work.iteration(block, n_outputs) and work.fits_in_memory(held, block)
-    return is_cheap and block.n_features > 1.25 * m
+    saving = 1.0 if n_outputs == 1 or block.is_sparse else 2.0
+    is_cheap = mixing < saving * work.iteration(block, n_outputs)
+    return is_cheap and saving * block.n_features > 1.25 * m and work.fits_in_memory(held, block)
 
 
 def root_if_quicker(problem: Problem, n_outputs: int, n_passes: int) -> Root | None:
@@ -53,15 +63,17 @@ def root_if_quicker(problem: Problem, n_outputs: int, n_passes: int) -> Root | N
 
 
 class Wide(Solver):
-    def __init__(self, problem: Problem, first: RowSteps, tol: float | None) -> None:
-        self.problem, self.tol = problem, tol
-        self.current: Solver = first
+    """The `first` solver until it gives up or has had so many iterations, then quasi-Newton."""
+
+    def __init__(self, problem: Problem, first: Solver, patience: int, tol: float | None) -> None:
+        self.problem, self.current, self.patience, self.tol = problem, first, patience, tol
         self.initial_cost = first.initial_cost
         self.root: Root | None = None
         self._follow()
 
     def advance(self, limit: int) -> Array:
-        history = self.current.advance(limit)
+        history = self.current.advance(1)
+        self.patience -= len(history)
         self._follow()
         return history
 
@@ -72,7 +84,8 @@ class Wide(Solver):
         return self.current.cost()
 
     def _follow(self) -> None:
-        if isinstance(self.current, RowSteps) and self.current.status == "max_iter":
+        status = self.current.status or (None if self.patience else "max_iter")
+        if status == "max_iter" and not isinstance(self.current, QuasiNewton):
             problem, start = self.problem, self.current.point()
             self.root = root_if_quicker(problem, len(start), SLOW_RUN)
             if self.root:
