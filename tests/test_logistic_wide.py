@@ -77,7 +77,9 @@ def test_function_takes_few_iterations(form, y):
 
 
 @pytest.mark.parametrize("lambda_", [1, 0.02])
-@pytest.mark.parametrize("X", [KINDS["mostly_zero"], KINDS["correlated"] / 10], ids=["apart", "alike"])
+@pytest.mark.parametrize(
+    "X", [KINDS["mostly_zero"], KINDS["correlated"] / 10], ids=["apart", "alike"]
+)
 def test_sparse_rows(X, lambda_):
     y = labels(2)
     fit = logistic.gradient_descent(sparse.csr_array(X), y, lambda_=lambda_, sample_weight=WEIGHTS)

@@ -43,7 +43,7 @@ def if_quicker(problem: Problem, start: Array, count: int | None, tol: float | N
 def suits(block: Block, n_outputs: int) -> bool:
     """Whether `RowSteps` save enough iterations to pay for mixing their moves."""
     m, n_classes = block.n_rows, max(n_outputs, 2)
-    mixing = work.CALL + n_classes * m * (500 + n_classes**2)
+    mixing = (0 if block.is_sparse else work.CALL) + n_classes * m * (500 + n_classes**2)
     held = 3 * (n_classes + MAX_MOVES) * n_classes * m
     saving = 1.0 if n_outputs == 1 or block.is_sparse else 2.0
     is_cheap = mixing < saving * work.iteration(block, n_outputs)
