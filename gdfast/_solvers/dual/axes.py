@@ -11,6 +11,7 @@ from gdfast._data import Frame
 from gdfast._problem import Problem
 from gdfast._types import Array
 
+MIN_COLUMNS = 128  # with fewer, a check of them all is cheap
 MAX_LOOSE = 64
 
 
@@ -39,10 +40,11 @@ def column_axes(problem: Problem) -> Axes:
 def _loose(problem: Problem, mean_square: Array) -> NDArray[np.intp]:
     """A few raw columns may each outweigh all of many others, such as words, together."""
     n = len(mean_square)
-    if n < 16 * MAX_LOOSE or problem.penalty.l1:
+    most = min(n // 16, MAX_LOOSE)
+    if n < MIN_COLUMNS or problem.penalty.l1:
         return np.array([n])
-    bulk = np.partition(mean_square, n - MAX_LOOSE)[: n - MAX_LOOSE].sum()
-    return np.append(np.flatnonzero(mean_square > (bulk or np.inf))[:MAX_LOOSE], n)
+    bulk = np.partition(mean_square, n - most)[: n - most].sum()
+    return np.append(np.flatnonzero(mean_square > (bulk or np.inf))[:most], n)
 
 
 def ridge_of(problem: Problem) -> Array:

@@ -198,20 +198,20 @@ class DualDescent(Solver):
     def _goes_on(self, output: int, tol: float) -> bool:
         """Whether an output needs more epochs. If it needs finishing instead, it is set waiting."""
         track, gap = self.tracks[output], self._gap(output, tol)
-        is_closed = gap <= PROOF_SHARE * tol
-        if is_closed and (not gap or len(self.axes.loose) == 1):  # it says nothing of loose weights
+        has_loose = gap > 0 and len(self.axes.loose) > 1  # weights that the gap says little about
+        is_closed = gap <= PROOF_SHARE * tol / (2 if has_loose else 1)
+        if is_closed and not has_loose:
             return False
         patience = math.inf if output in self.resumed else self._finisher.patience
-        if (
-            not is_closed
-            and gap <= NEARLY_PROVEN * tol
-            and self.spent < min(2 * patience, MAX_PROOF_EPOCHS)
-        ):
+        is_patient = self.spent < patience
+        is_closing = not is_closed and gap <= NEARLY_PROVEN * tol
+        if is_closing and self.spent < min(2 * patience, MAX_PROOF_EPOCHS):
             return True
         has_settled = is_closed or track.has_settled(LULL_SHARE * tol)
-        if not has_settled and self.spent < patience:
+        if is_patient and not has_settled:
             return True
-        self.waiting.append(Request(output, track.best, SETTLED_DOUBT if has_settled else 1.0))
+        doubt = SETTLED_DOUBT if has_settled else 1.0
+        self.waiting.append(Request(output, track.best, doubt, is_closed and is_patient))
         return False
 
     def _gap(self, output: int, tol: float) -> float:
@@ -232,14 +232,15 @@ class DualDescent(Solver):
     def _finish(self) -> float:
         """Return the cost afterwards."""
         requests, self.waiting = sorted(self.waiting, key=lambda request: request.output), []
-        endings = list(self._finisher.finish(requests))
+        endings = self._finisher.finish(requests)
         points = np.array([ending.point for ending in endings])
         costs = self._costs(points, [request.output for request in requests])[:, 0].tolist()
-        for (k, _, doubt), ending, cost in zip(requests, endings, costs, strict=True):
+        for request, ending, cost in zip(requests, endings, costs, strict=True):
+            k = request.output
             is_better = cost * (1 + ending.leeway) < self.tracks[k].best_cost
             if is_better:
                 self.tracks[k] = self._track(ending.point, cost)
-            if ending.status is None and (is_better or doubt > SETTLED_DOUBT):
+            if ending.status is None and (is_better or request.doubt > SETTLED_DOUBT):
                 self.resumed.add(k)
                 self.moving.append(k)
                 if is_better and self.slopes is not None:

@@ -11,7 +11,6 @@ checked in part: on a `sample` of its rows, or on its `largest` columns.
 from __future__ import annotations
 
 import math
-from collections.abc import Iterator
 from typing import NamedTuple
 
 import numpy as np
@@ -33,6 +32,7 @@ from gdfast._types import Array
 
 BATCH_TOL = 1e-3  # the root of an estimate, so it is kept far below what is needed
 LEAST_TOL = 1e-11
+PART_SHARE = 0.25  # of `tol`, for a check of part of the problem
 WIDE = 1.25  # columns for each row, from which a `Root` pays
 USUAL_STEPS = 10
 MAX_BATCH_PATIENCE = 12  # epochs; the batch solvers can also do without a matrix
@@ -44,12 +44,13 @@ class Request(NamedTuple):
     output: int
     point: Array
     doubt: float  # about how far off the point may be, as a share of its cost
+    is_about_loose: bool  # a duality gap has proven all but the loose weights
 
 
 class Ending(NamedTuple):
     point: Array
     status: Status | None  # None if only a part of the problem was taken on
-    leeway: float  # a point whose cost is at most this share higher is good enough too
+    leeway: float = 0.0  # a point whose cost is at most this share higher is good enough too
 
 
 class Finisher:
@@ -73,45 +74,49 @@ class Finisher:
             epochs = min(epochs, MAX_BATCH_PATIENCE)
         self.patience = math.inf if self.is_too_large else epochs
 
-    def finish(self, requests: list[Request]) -> Iterator[Ending]:
+    def finish(self, requests: list[Request]) -> list[Ending]:
+        """An ending for each request."""
         data, frame = self.problem.data, self.axes.frame
-        if self.is_squares:  # whose outputs share one matrix
-            yield from self._by_batch(data, frame, requests)
-        elif self.kept is not None:
-            root, shift = Root(self.problem, sample.gathered(data, 1), self.kept), self.axes.shift
-            for request in requests:
-                start = root.project(recentre(request.point[None], -shift))[0]
-                ending = self._end(root.block, RAW, request._replace(point=start))
-                yield ending._replace(point=recentre(root.expand(ending.point[None]), shift)[0])
-        elif self.is_too_large:
+        if self.is_too_large or all(request.is_about_loose for request in requests):
             block = sample.gathered(data, self.stride)
-            for request in requests:
-                largest = LargestColumns(block, self.axes, request.point)
-                ending = self._end(
-                    largest.block, largest.frame, request._replace(point=largest.start)
-                )
-                yield ending._replace(point=largest.expand(ending.point))
-        else:
-            data = data if self.is_batch else sample.gathered(data, self.stride)
-            for request in requests:
-                yield self._end(data, frame, request)
+            return [self._in_largest_columns(block, request) for request in requests]
+        if self.is_squares:  # whose outputs share one matrix
+            return self._by_batch(data, frame, requests)
+        if self.kept is not None:
+            root = Root(self.problem, sample.gathered(data, 1), self.kept)
+            return [self._on_root(root, request) for request in requests]
+        is_whole = self.is_batch or self.stride == 1
+        data = data if self.is_batch else sample.gathered(data, self.stride)
+        return [self._end(data, frame, request, is_whole) for request in requests]
 
-    def _end(self, data: Data, frame: Frame, request: Request) -> Ending:
+    def _in_largest_columns(self, block: Block, request: Request) -> Ending:
+        largest = LargestColumns(block, self.axes, request.point)
+        request = request._replace(point=largest.start)
+        ending = self._end(largest.block, largest.frame, request, is_whole=False)
+        return ending._replace(point=largest.expand(ending.point))
+
+    def _on_root(self, root: Root, request: Request) -> Ending:
+        start = root.project(recentre(request.point[None], -self.axes.shift))[0]
+        ending = self._end(root.block, RAW, request._replace(point=start), is_whole=True)
+        return ending._replace(point=recentre(root.expand(ending.point[None]), self.axes.shift)[0])
+
+    def _end(self, data: Data, frame: Frame, request: Request, is_whole: bool) -> Ending:
+        tol = self.tol if is_whole else PART_SHARE * self.tol
         if self.is_batch:
-            return self._by_batch(data, frame, [request])[0]
-        part, tol = self._part(data, [request.output]), self.tol
-        if self.stride > 1 or self.is_too_large:
-            point = working_set.minimise(part, frame, request.point, tol / 4, request.doubt)[0]
-            return Ending(point, None, tol / 4)
-        point, status = working_set.minimise(part, frame, request.point, tol, request.doubt)
-        return Ending(point, status, 0.0 if status else tol / 4)
+            ending = self._by_batch(data, frame, [request])[0]
+        else:
+            part = self._part(data, [request.output])
+            ending = Ending(*working_set.minimise(part, frame, request.point, tol, request.doubt))
+        if is_whole and ending.status:
+            return ending
+        return Ending(ending.point, None, PART_SHARE * self.tol)
 
     def _by_batch(self, data: Data, frame: Frame, requests: list[Request]) -> list[Ending]:
-        outputs, points, _ = zip(*requests, strict=True)
+        outputs, points = [r.output for r in requests], [r.point for r in requests]
         shift = np.zeros(data.n_features) if frame.shift is None else frame.shift
         choose = least_squares.solver if self.is_squares else QuasiNewton
         start, tol = recentre(np.array(points), -shift), min(BATCH_TOL, math.sqrt(self.tol) / 10)
-        solver = choose(self._part(data, list(outputs)), start, None, tol)
+        solver = choose(self._part(data, outputs), start, None, tol)
         run = drive(solver, None, Watch(progress=False), lambda run: run, lambda warning: None)
         return [Ending(point, run.status, self.tol) for point in recentre(run.point, shift)]
 

@@ -54,12 +54,12 @@ def minimise(
 
 
 def _first_columns(problem: Problem, start: Array) -> Mask:
-    """All of them, unless L1 must leave most at zero."""
+    """All of them, unless L1 leaves most at zero."""
     data = problem.data
-    if not problem.penalty.l1 or data.n_features <= min(2 * data.n_rows + MIN_SPARE, MAX_SIDE):
+    count = min(int(np.count_nonzero(start[:-1])), data.n_rows) + 1
+    if not problem.penalty.l1 or data.n_features <= min(count + MIN_SPARE, MAX_SIDE):
         return np.ones(data.n_features, bool)
-    effects = start[:-1] ** 2 * problem.spread()[1]
-    return _largest(effects, min(int(np.count_nonzero(effects)), 2 * data.n_rows) + 1)
+    return _largest(start[:-1] ** 2 * problem.spread()[1], count)
 
 
 def _add_columns(columns: Mask, problem: Problem, frame: Frame, rows: Mask, forces: Array) -> float:
