@@ -121,7 +121,8 @@ class RowSpace:
         theta = np.column_stack((w, np.zeros(len(w))))
         values = passes.predictions(self.block, theta, frame=self.frame)[0]
         values -= np.einsum("ki,i", values, self.shares)[:, None]  # the centre's own rounding
-        return values * self.roots
+        values *= self.roots
+        return values
 
     def probe(self, directions: Array) -> Probe:
         along = np.einsum("ki,i", directions, self.roots)
