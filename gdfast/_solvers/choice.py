@@ -57,7 +57,7 @@ def _lacks_minimum(problem: Problem, start: Array) -> bool:
         return False
     with suppress(ValueError):  # a passed alpha is obeyed on columns that the probe refuses
         probe = QuasiNewton(problem, start, None, None)
-        while probe.status is None and len(probe.costs) < probe.cap:
+        while probe.status is None and len(probe.record.costs) < probe.cap:
             probe.advance(1)
         return probe.status == "no_minimum"
     return False

@@ -168,8 +168,8 @@ class Guesser:
             typical = np.partition(columns, len(columns) // 2)[len(columns) // 2]
             np.clip(typical, columns / ALIKE, columns * ALIKE, out=columns)
         if self.diagonal is not None:
-            changes = (diagonal[:-1] + 1e-300) / (self.diagonal[:-1] + 1e-300)
-            if changes.max(initial=1e-300) < 2 * changes.min(initial=1e300):
+            changes = np.log2(diagonal[:-1] + 1e-300) - np.log2(self.diagonal[:-1] + 1e-300)
+            if changes.max(initial=-np.inf) < changes.min(initial=np.inf) + 1:
                 self.stale_at /= 10  # only its size has changed, which secants follow
         self.diagonal = diagonal
         return Diagonal(diagonal, means if are_apart else None)

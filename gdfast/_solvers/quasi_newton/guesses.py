@@ -3,10 +3,9 @@
 from __future__ import annotations
 
 from functools import cached_property
-from typing import Any, NamedTuple
+from typing import Any
 
 import numpy as np
-from numpy.typing import NDArray
 
 from gdfast import _kernels
 from gdfast._types import Array
@@ -70,18 +69,6 @@ class Diagonal(Guess):
         step *= self.inverse
         step[:, -1] -= np.einsum("kj,j->k", step, self.means)
         return _balanced(step)
-
-
-class Valleys(NamedTuple):
-    """Directions among a few columns, each of unit curvature, that a guess takes for too steep."""
-
-    columns: NDArray[np.intp]
-    directions: Array
-
-    def solve(self, gradient: Array) -> Array:
-        step = np.zeros_like(gradient)
-        step[:, self.columns] = gradient[:, self.columns] @ self.directions.T @ self.directions
-        return step.ravel()
 
 
 def _balanced(step: Array) -> Array:

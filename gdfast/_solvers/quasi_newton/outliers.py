@@ -51,11 +51,11 @@ def review(here: Point, accuracy: float, enough: float) -> tuple[Point | None, f
     looseness = accuracy * problem.data.n_rows
     far = LIMP if looseness > LOOSE else LIMP**2
     looks_far = (first < far) & first_varies | (second < far) & second_varies
-    if looseness > LOOSE**2 and (looks_far & (shares >= LIMP)).any():
-        return None, min(looseness, LOOSE) / 100 / problem.data.n_rows
+    if looseness > LOOSE**2 and accuracy > ROUNDING and (looks_far & (shares >= LIMP)).any():
+        return None, max(min(looseness, LOOSE) / 100 / problem.data.n_rows, ROUNDING)
     columns = np.flatnonzero((shares < LIMP) & varies)
     better, is_blocked = _release(here, rows, columns, enough) if len(columns) else (None, False)
-    return better, min(accuracy, ROUNDING) if is_blocked else accuracy
+    return better, ROUNDING if is_blocked else accuracy
 
 
 def _shares(problem: Problem, rows: Moments) -> tuple[Array, NDArray[np.bool_]]:

@@ -16,15 +16,14 @@ from gdfast._problem import Problem, recentre
 from gdfast._solvers import separation
 from gdfast._solvers.quasi_newton import outliers, valleys
 from gdfast._solvers.quasi_newton.guesser import Guesser
-from gdfast._solvers.quasi_newton.guesses import Guess, Valleys, Whole
+from gdfast._solvers.quasi_newton.guesses import Guess, Whole
 from gdfast._solvers.quasi_newton.points import ROUNDING, Axes, Point
 from gdfast._solvers.quasi_newton.steps import LassoSteps, SmoothSteps, Steps
+from gdfast._solvers.quasi_newton.stopping import Record
 from gdfast._types import Array
 
-DEFAULT_TOL = 1e-6
-FAST = 0.03  # a gap that shrinks by this factor in one step needs no better guess
-WINDOW = 4  # iterations
-LONG_RUN = 32  # most runs have ended by then
+LONG_RUN = 32  # iterations; most runs have ended by then
+LEAST_GAIN = 1e5 * ROUNDING  # of the cost, for a leap
 
 
 class QuasiNewton(Solver):
@@ -34,13 +33,11 @@ class QuasiNewton(Solver):
         self, problem: Problem, start: Array, count: int | None, tol: float | None
     ) -> None:
         self.problem, self.start, self.is_open_ended = problem, start, count is None
-        self.accuracy = (DEFAULT_TOL if tol is None else tol) ** 2
-        self.proven_accuracy = proven_accuracy(tol)
         self.is_tested = count is None or tol is not None
         is_warm = bool(start[:, :-1].any())
         self.here = _first_point(problem, start, is_warm)
         self.initial_cost = problem.checked(self.here.value)
-        self.costs = [self.here.value]
+        self.record = Record(tol, self.here.value)
 
         totals = class_totals(problem.data, max(len(start), 2))
         self.may_separate = separation.may_separate(problem, totals)
@@ -49,7 +46,7 @@ class QuasiNewton(Solver):
         self.first_margin = math.inf if is_warm else 1 + 1 / max(shares.min(), 1e-9)
         self.is_separated = self.is_stuck = self.has_insisted = False
         self.guesser = Guesser(problem, start.shape)
-        self.valleys: Valleys | None = None
+        self.valleys: valleys.Valleys | None = None
         self.next_remedy = LONG_RUN
         self._restart(self.here)
         # A better point that the model did not lead to, for the next iteration.
@@ -63,13 +60,13 @@ class QuasiNewton(Solver):
         elif not self.is_stuck and not self._descend():
             self._recover()
             return np.empty(0)
-        self.costs.append(self.here.value)
+        self.record.costs.append(self.here.value)
         if not self.is_stuck:
             self._plan()
-        return np.array(self.costs[-1:])
+        return np.array(self.record.costs[-1:])
 
     def point(self) -> Array:
-        return self.here.uncentred() if len(self.costs) > 1 else self.start
+        return self.here.uncentred() if len(self.record.costs) > 1 else self.start
 
     def cost(self) -> float:
         return self.here.value
@@ -77,8 +74,7 @@ class QuasiNewton(Solver):
     def _restart(self, here: Point) -> None:
         self.steps: Steps | None = None
         self.here, self.leap = here, None
-        self.gap = math.inf
-        self.earlier_gaps: list[float] = []
+        self.record.gaps.clear()
 
     def _descend(self) -> bool:
         assert self.steps is not None
@@ -92,7 +88,9 @@ class QuasiNewton(Solver):
     def _recover(self) -> None:
         """No step gained anything: either the model is poor, or rounding is all that is left."""
         assert self.steps is not None
-        is_near = self.gap <= max(self.accuracy, 1e4 * ROUNDING) * self.here.value
+        is_near = (
+            self.record.gaps[-1] <= max(self.record.accuracy, 1e4 * ROUNDING) * self.here.value
+        )
         is_best_model = not self.steps.moves and (self.guesser.is_exact or self.has_insisted)
         if not (is_near or is_best_model):
             self.has_insisted, self.steps = True, None
@@ -110,37 +108,22 @@ class QuasiNewton(Solver):
         if self.is_separated and self.is_open_ended:
             self.status = "no_minimum"
             return
-        if len(self.costs) >= self.next_remedy and self._leaps_from_long_run():
+        if len(self.record.costs) >= self.next_remedy and self._leaps_from_long_run():
             return
         if self.steps is None:
             self._adopt(self.guesser.first(self.here))
         else:
-            self.earlier_gaps.append(self.gap)
             self._aim()
-            if not self._has_converged() and (
-                guess := self.guesser.better(self.here, self._iterations_left())
-            ):
+            left = 0 if self._has_converged() else self.record.iterations_left(self.is_rough)
+            if guess := self.guesser.better(self.here, left):
                 self._adopt(guess)
         if self.is_tested and self._has_converged() and self._passes_review():
             self.status = "converged"
 
-    def _iterations_left(self) -> float:
-        """At the recent rate. A rough guess makes the gap jump about, so it gets a longer look."""
-        assert self.steps is not None
-        is_whole = isinstance(self.steps.guess, Whole)
-        gaps = self.earlier_gaps[-1 if is_whole else -WINDOW :]
-        enough = max(self.accuracy, ROUNDING) * self.here.value
-        if not min(self.gap, gaps[0], enough) > 0:
-            return 0
-        rate = (self.gap / gaps[0]) ** (1 / len(gaps))
-        if not FAST < rate < 1:
-            return 0 if rate < 1 else math.inf
-        return math.log(enough / (100 if is_whole and rate > 0.1 else 1) / self.gap) / math.log(
-            rate
-        )
-
     def _adopt(self, guess: Guess) -> None:
-        if self.steps is not None and not isinstance(guess, Whole):
+        self.is_rough = not isinstance(guess, Whole)
+        del self.record.gaps[-1:]  # the old guess's estimate at this point
+        if self.steps is not None and self.is_rough:
             self.steps.guess = guess  # the secants know what such a guess leaves out
         elif self.problem.penalty.l1:
             self.steps = LassoSteps(guess, self.start.shape, self.problem.penalty)
@@ -152,7 +135,7 @@ class QuasiNewton(Solver):
         assert self.steps is not None
         self.step = self.steps.step(self.here.theta.ravel(), self.here.gradient.ravel())
         self.slope = self.here.slope(self.step)
-        self.gap = abs(self.slope) / 2
+        self.record.gaps.append(abs(self.slope) / 2)
 
     def _leaps_from_long_run(self) -> bool:
         """Look for what makes the run slow. Some remedies start with a leap."""
@@ -162,59 +145,30 @@ class QuasiNewton(Solver):
         self.next_remedy += self.next_remedy // 2
         # As many as cost a small part of a pass, in time and in memory.
         self.steps.remember_more(problem.data.n_entries // (8 * here.theta.size))
-        if problem.fit_intercept and outliers.may_matter(problem, self.accuracy):
+        if problem.fit_intercept and outliers.may_matter(problem, self.record.accuracy):
             axes = here.axes.towards(outliers.unsettled(problem, here.theta, here.axes.frame))
             if axes is not here.axes:
                 self.valleys = None
                 self._restart(here.on(axes))
                 return False
-        return self._leaps_along_valleys(max(100 * self.gap, 1e5 * ROUNDING * here.value))
+        return self._leaps_along_valleys(max(100 * self.record.gaps[-1], LEAST_GAIN * here.value))
 
     # Knowing when to stop.
 
     def _has_converged(self) -> bool:
-        assert self.steps is not None
-        enough = max(self.accuracy, ROUNDING) * self.here.value
-        is_whole = isinstance(self.steps.guess, Whole)
-        if not (is_whole or self.is_separated) and self._is_proven():
-            return True
-        if self.is_separated or not self.gap <= 10 * enough:
-            return False
-        # The gap is an estimate, and a poor one while progress is slow: an outlier's curvature,
-        # or a direction that the guess misses, can hide a large gain.
-        if self.gap <= max(1e-4 * self.accuracy, ROUNDING) * self.here.value:
-            return True
-        if is_whole:
-            return bool(self.earlier_gaps) and self.gap <= min(enough, 0.1 * self.earlier_gaps[-1])
-        # So the gains to come are also extrapolated from two recent stretches, and trusted less
-        # as the run gets longer.
-        window = max(2, len(self.costs) // 8)
-        if len(self.costs) <= 2 * window:
-            return False
-        first, second, last = self.costs[-1 - 2 * window :: window]
-        earlier, later = first - second, second - last
-        allowed = enough * min(10, max(0.5, (32 / len(self.costs)) ** 2))
-        return self.gap <= allowed and later**2 <= allowed * (earlier - later)
-
-    def _is_proven(self) -> bool:
-        """An L2 penalty is a floor under the curvature of the weights, which bounds the gap."""
-        (l2, l1), enough = self.problem.penalty, self.proven_accuracy * self.here.value
-        if l1 or not self.gap <= enough / 2:
-            return False
-        slopes = self.here.gradient[:, :-1]
-        return bool(np.einsum("kj,kj", slopes, slopes) <= 2 * l2 * (enough - self.gap))
+        return not self.is_separated and self.record.has_converged(self.here, self.is_rough)
 
     def _passes_review(self) -> bool:
         """Look for a gain that the model cannot see. If there is one, make ready to go on."""
-        assert self.steps is not None
-        problem, here = self.problem, self.here
-        enough = max(self.accuracy, 1e5 * ROUNDING) * here.value
-        least_loss = math.exp(-self.first_margin - len(self.costs))  # an iteration adds about 1
-        may_hide = least_loss < max(self.accuracy, ROUNDING) * problem.data.n_rows
-        if may_hide and outliers.may_matter(problem, self.accuracy):
-            asked = self.accuracy
-            self.leap, self.accuracy = outliers.review(here, asked, enough)
-            if self.accuracy < asked:
+        record, asked = self.record, self.record.accuracy
+        enough = max(asked, LEAST_GAIN) * self.here.value
+        # The least loss that an outlier can have by now; an iteration adds about 1 to its margin.
+        least_loss = math.exp(-self.first_margin - len(record.costs))
+        if least_loss < asked * self.problem.data.n_rows and outliers.may_matter(
+            self.problem, asked
+        ):
+            self.leap, record.accuracy = outliers.review(self.here, asked, enough)
+            if record.accuracy < asked:
                 return self._has_converged() and self._passes_review()
         return self.leap is None and not self._leaps_along_valleys(enough)
 
@@ -230,11 +184,6 @@ class QuasiNewton(Solver):
         """Whether all the rows' losses together are below that of one row on the boundary."""
         loss = self.here.value - self.problem.penalty.value(self.here.theta)
         return loss * self.problem.data.n_rows < math.log(2)
-
-
-def proven_accuracy(tol: float | None) -> float:
-    """An estimate of the gap must be below `tol` squared. A proof needs less margin."""
-    return 3e-9 if tol is None else min(30 * tol**2, tol)
 
 
 def _first_point(problem: Problem, start: Array, is_warm: bool) -> Point:

@@ -4,7 +4,8 @@ import numpy as np
 
 from gdfast import _kernels
 from gdfast._problem import Penalty
-from gdfast._solvers.quasi_newton.guesses import Diagonal, Guess, Valleys, Whole
+from gdfast._solvers.quasi_newton.guesses import Diagonal, Guess, Whole
+from gdfast._solvers.quasi_newton.valleys import Valleys
 from gdfast._types import Array
 
 MEMORY = 10  # secants

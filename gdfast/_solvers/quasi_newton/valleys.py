@@ -6,6 +6,8 @@ factors of the columns themselves keep twice the digits.
 
 from __future__ import annotations
 
+from typing import NamedTuple
+
 import numpy as np
 from numpy.typing import NDArray
 
@@ -13,7 +15,7 @@ from gdfast._data import Block, Frame
 from gdfast._inputs.ranges import dense_columns
 from gdfast._losses import Loss
 from gdfast._solvers.quasi_newton import hessian
-from gdfast._solvers.quasi_newton.guesses import Guess, Valleys
+from gdfast._solvers.quasi_newton.guesses import Guess
 from gdfast._solvers.quasi_newton.points import Point
 from gdfast._types import Array
 
@@ -22,6 +24,18 @@ SHARP = 1e-11  # a guess that leaves each column this share of its curvature mis
 NARROWEST, WIDEST = 1e-13, 1e-2  # relative to the columns; a narrower valley is rounding
 MAX_COLUMNS = 32
 SAMPLE_ROWS = 1024
+
+
+class Valleys(NamedTuple):
+    """Directions among a few columns, each of unit curvature, that a guess takes for too steep."""
+
+    columns: NDArray[np.intp]
+    directions: Array
+
+    def solve(self, gradient: Array) -> Array:
+        step = np.zeros_like(gradient)
+        step[:, self.columns] = gradient[:, self.columns] @ self.directions.T @ self.directions
+        return step.ravel()
 
 
 def find(here: Point, guess: Guess) -> Valleys | None:

@@ -11,7 +11,8 @@ from gdfast._problem import Problem
 from gdfast._solvers.dual.ascent import DualAscent
 from gdfast._solvers.quasi_newton import work
 from gdfast._solvers.quasi_newton.row_steps import MAX_MOVES, RowSteps
-from gdfast._solvers.quasi_newton.solver import QuasiNewton, proven_accuracy
+from gdfast._solvers.quasi_newton.solver import QuasiNewton
+from gdfast._solvers.quasi_newton.stopping import proven_accuracy
 from gdfast._solvers.root import Root, dwarfing_columns
 from gdfast._types import Array
 
