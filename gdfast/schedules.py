@@ -7,15 +7,14 @@ schedules made here can be pickled and compared, and print as the call that made
 
 from __future__ import annotations
 
-import math
 from dataclasses import dataclass
 from typing import TYPE_CHECKING
 
-import numpy as np
-
+from gdfast import _kernels
 from gdfast._inputs import settings
 
 if TYPE_CHECKING:
+    import numpy as np
     from numpy.typing import ArrayLike, NDArray
 
     Rates = NDArray[np.float64]
@@ -44,11 +43,8 @@ class inverse_time:
         settings.number(self.power, "power")
 
     def __call__(self, t: ArrayLike) -> Rates:
-        growth = 1.0 + self.decay * _as_floats(t)
-        if self.power == 1:
-            return self.alpha / growth
-        # A negative power fades to zero where a positive one would overflow.
-        return self.alpha * growth ** -float(self.power)
+        rates: Rates = _kernels.active.inverse_time_rates(t, self.alpha, self.decay, self.power)
+        return rates
 
 
 @dataclass(frozen=True)
@@ -67,7 +63,8 @@ class exponential:
         _check_fraction("rate", self.rate)
 
     def __call__(self, t: ArrayLike) -> Rates:
-        return self.alpha * _powers(self.rate, _as_floats(t))
+        rates: Rates = _kernels.active.exponential_rates(t, self.alpha, self.rate)
+        return rates
 
 
 @dataclass(frozen=True)
@@ -88,7 +85,8 @@ class step:
         _check_fraction("factor", self.factor)
 
     def __call__(self, t: ArrayLike) -> Rates:
-        return self.alpha * _powers(self.factor, np.floor(_as_floats(t) / self.every))
+        rates: Rates = _kernels.active.step_rates(t, self.alpha, self.every, self.factor)
+        return rates
 
 
 @dataclass(frozen=True)
@@ -107,22 +105,8 @@ class cosine:
         settings.count(self.updates, "updates", 1)
 
     def __call__(self, t: ArrayLike) -> Rates:
-        elapsed = np.minimum(_as_floats(t) / self.updates, 1.0)
-        rates: Rates = self.alpha / 2 * (1.0 + np.cos(np.pi * elapsed))
+        rates: Rates = _kernels.active.cosine_rates(t, self.alpha, self.updates)
         return rates
-
-
-def _as_floats(t: ArrayLike) -> Rates:
-    return np.asarray(t, dtype=np.float64)
-
-
-def _powers(base: float, exponents: Rates) -> Rates:
-    """``base**exponents``, skipping those that underflow, which are the slowest to compute."""
-    if exponents.size < 1000:
-        return float(base) ** exponents
-    representable = exponents * math.log2(base) > -1075
-    powers: Rates = np.power(base, exponents, out=np.zeros_like(exponents), where=representable)
-    return powers
 
 
 def _check_fraction(name: str, value: float) -> None:

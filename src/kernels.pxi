@@ -13,7 +13,7 @@ from libc.string cimport memcpy, memset
 
 import numpy as np
 
-# Vectors, scratch memory, threads, exp and log.
+# Vectors, scratch memory, threads, elementary functions.
 include "base/simd.pxi"
 include "base/memory.pxi"
 include "base/threads.pxi"
@@ -47,6 +47,9 @@ include "batch/moments.pxi"
 # A short way to those from the public functions.
 include "direct/arguments.pxi"
 include "direct/calls.pxi"
+
+# Decaying learning rates.
+include "schedules.pxi"
 
 # Linear algebra for the automatic batch solvers.
 include "algebra/panels.pxi"

@@ -26,6 +26,17 @@ def test_schedule_follows_its_formula(schedule):
 
 
 @each_schedule
+def test_schedule_takes_updates_in_any_form_and_leaves_them_alone(schedule):
+    updates = np.random.default_rng(0).permutation(120).reshape(8, 15).T[::-1]
+    expected = np.vectorize(FORMULAS[schedule], otypes=[float])(updates)
+    for form in (updates, updates.tolist(), updates.astype(float), updates.astype(np.uint8)):
+        np.testing.assert_allclose(schedule(form), expected, rtol=1e-12)
+        np.testing.assert_array_equal(form, updates)
+    assert isinstance(schedule(3), float)
+    assert schedule([]).shape == (0,)
+
+
+@each_schedule
 def test_schedule_survives_pickling(schedule):
     assert pickle.loads(pickle.dumps(schedule)) == schedule
 

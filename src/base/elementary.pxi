@@ -1,6 +1,6 @@
-# exp and log1p without calls or branches, so that loops over them vectorise. libm's do not.
+# exp, log1p and cos without calls or branches, so that loops over them vectorise. libm's do not.
 
-# Taylor series, shortened by Chebyshev economisation. Both are good to 1e-16.
+# Taylor series, the first two shortened by Chebyshev economisation. All are good to 1e-16.
 cdef extern from *:
     """
     /* exp(r) for |r| <= ln(2)/2 */
@@ -13,9 +13,16 @@ cdef extern from *:
         2.0, 0.6666666666668293, 0.3999999999520132, 0.285714291196586, 0.22222190489856594,
         0.18182869484380623, 0.15363528017987035, 0.1359262746981844, 0.09874432706030012,
         0.17793495664265677};
+    /* cos(x) in powers of x*x, for |x| <= pi/2 */
+    static const double COS_SERIES[12] = {
+        1.0, -0.5, 0.041666666666666664, -0.001388888888888889, 2.48015873015873e-05,
+        -2.755731922398589e-07, 2.08767569878681e-09, -1.1470745597729725e-11,
+        4.779477332387385e-14, -1.5619206968586225e-16, 4.110317623312165e-19,
+        -8.896791392450574e-22};
     """
     const double* EXP_SERIES
     const double* ATANH_SERIES
+    const double* COS_SERIES
 
 
 cdef inline double polynomial(double x, const double* series, int count) noexcept nogil:
@@ -59,3 +66,8 @@ cdef inline double log1p_positive(double x) noexcept nogil:
     memcpy(&k, &part, 8)
     k -= 4503599627370496.0 + 1023
     return k * 0.6931471805599453 + log1p_unit(fraction - 1 if whole >= 2 else x)
+
+
+cdef inline double cos_acute(double x) noexcept nogil:
+    """cos(x) for |x| <= pi / 2."""
+    return polynomial(x * x, COS_SERIES, 12)
