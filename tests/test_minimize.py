@@ -205,6 +205,19 @@ class TestLineSearch:
             with pytest.warns(ConvergenceWarning):
                 assert minimize(fun, start, maybe(grad)).status == "max_iter"
 
+    def test_the_edge_of_the_gradients_domain_is_not_convergence(self):
+        def grad(x):
+            return 2 * x if x.sum() > 1 else x * np.nan
+
+        with pytest.warns(ConvergenceWarning):
+            assert minimize(lambda x: x @ x, [6, 4, 2], grad).status == "max_iter"
+
+    @pytest.mark.parametrize("start", [1, 3, [3, 4]])
+    def test_a_minimum_with_no_gradient_is_approached(self, start):
+        result = minimize(np.linalg.norm, start, lambda x: x / np.linalg.norm(x))
+        assert result.status == "converged"
+        assert result.cost < 1e-7
+
     @pytest.mark.parametrize("tol", [None, 0.1])
     def test_a_minimum_near_the_edge_is_convergence(self, tol):
         assert minimize(lambda x: x - 1e-4 * np.log(x), 3, tol=tol).status == "converged"

@@ -54,7 +54,7 @@ class PlainWalk(Walk):
         while rate and not self._descends_with(rate):
             rate /= 4
         return (
-            "The learning rate is too large for this function. Leave alpha out to have it "
+            "The learning rate is too large for this function. Pass alpha=None to have it "
             f"chosen, or try alpha={rate / 2:.2g}"
         )
 

@@ -85,7 +85,12 @@ class QuasiNewtonWalk(Walk):
         probes = [reach, -reach, -np.copysign(reach, self.gradient)]
         if not self.is_negligible(move):
             probes.append(move)
-        return not all(math.isfinite(self.function.value(x + probe)) for probe in probes)
+        return not all(self._is_in_domain(x + probe) for probe in probes)
+
+    def _is_in_domain(self, x: Array) -> bool:
+        if not math.isfinite(self.function.value(x)):
+            return False
+        return self.function.grad is None or bool(np.isfinite(self.function.gradient(x)).all())
 
     def _newton_step(self) -> bool:
         move = self._direction(self.gradient)
@@ -121,8 +126,12 @@ class QuasiNewtonWalk(Walk):
             if not further < value:
                 break
             length, end, value = 2 * length, beyond, further
-        if not self.move(end, value):
-            return False
+        while not self.move(end, value):  # the gradient is not finite there
+            length /= 2
+            end = x + length * move
+            value = self.function.value(end)
+            if not value < self.value - rounding or self.is_negligible(length * move):
+                return False
         if not 0 < self.secants.add(end - x, self.gradient - gradient) < math.inf:
             self.secants = _Secants(self.widths)
         return True
