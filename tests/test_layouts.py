@@ -17,6 +17,8 @@ from support import (
 )
 
 import gdfast
+from gdfast import logistic
+from gdfast._data import base
 
 pytestmark = pytest.mark.usefixtures("simd_level")
 ONE_PASS = ["cost", "gradient"]
@@ -117,3 +119,18 @@ def test_sparse_rows_of_any_length_with_several_outputs(n_outputs, shape, dtype,
     assert_same_point(
         gdfast.linear.compute_gradient(X, y, w, b), gdfast.linear.compute_gradient(dense, y, w, b)
     )
+
+
+@pytest.mark.parametrize("form", [np.array, scipy.sparse.csr_array, scipy.sparse.csr_matrix])
+def test_long_passes_are_cut_into_views(form, monkeypatch):
+    rng = np.random.default_rng(0)
+    X, y = rng.normal(size=(101, 2)) * (rng.random((101, 2)) < 0.6), rng.random(101)
+    options = {"alpha": 0.1, "iters": 3, "sample_weight": y, "record_path": True}
+    whole = logistic.gradient_descent(X, y, **options)
+
+    monkeypatch.setattr(base, "MAX_CALL_WORK", 1000)  # more than the entries alone would need
+    block = base.Block(form(X), None, None)
+    values = [part.X.data if part.is_sparse else part.X for part in (block, *block.pass_pieces(1))]
+    assert len(values) > 3
+    assert all(np.shares_memory(piece, values[0]) for piece in values[1:])
+    assert_same_fit(logistic.gradient_descent(form(X), y, **options), whole)

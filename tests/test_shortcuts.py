@@ -9,6 +9,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 from numpy.testing import assert_allclose
+from scipy.sparse import csr_array
 from scipy.special import log_expit, log_softmax
 from sklearn.metrics import accuracy_score, log_loss, r2_score
 
@@ -89,6 +90,24 @@ def test_bad_input_with_several_outputs_is_named():
         linear.compute_gradient(X, y, w * [1, 1, np.nan], b)
     with pytest.raises(ValueError, match="y must have shape"):
         logistic.compute_cost(X, y, w, b)
+
+
+@pytest.mark.parametrize("bad", [np.nan, np.inf])
+def test_a_bad_weight_is_named_even_if_its_column_is_empty(bad):
+    X, w = csr_array([[1.0, 0], [2, 0]]), [1, bad]
+    with pytest.raises(ValueError, match="w contains"):
+        linear.predict(X, w, 0)
+    with pytest.raises(ValueError, match="w contains"):
+        linear.gradient_descent(X, [1, 2], w, alpha=0.01, iters=2)
+
+
+def test_the_matrix_form_can_have_its_steps_chosen():
+    assert_allclose(gdfast.gradient_descent([[1e6, 0], [0, 1]], [3e6, 4], None), [[3], [4]])
+
+
+def test_a_lazy_frame_is_named():
+    with pytest.raises(TypeError, match="got LazyFrame"):
+        gdfast.Ridge().fit(pl.LazyFrame({"a": [1.0, 2.0]}), [1, 2])
 
 
 @given(*sizes[:2], forms)

@@ -14,8 +14,7 @@ from gdfast._types import Array
 
 T = TypeVar("T")
 
-# Multiplications in one kernel call. Python sees Ctrl-C only between calls.
-MAX_CALL_WORK = 1e9
+MAX_CALL_WORK = float(_kernels.active.MAX_CALL_WORK)
 
 
 class Frame(NamedTuple):
@@ -122,8 +121,27 @@ class Block(Data):
 
     def rows(self, which: slice) -> Block:
         """Some of the rows. Dense ones are a view."""
+        return self._part(self.X[which], which)
+
+    def pieces(self, work_per_entry: float) -> Iterator[Block]:
+        """Views of these rows, in runs short enough for one kernel call each."""
+        work = work_per_entry * self.n_entries
+        if work <= MAX_CALL_WORK:
+            yield self
+            return
+        step = max(1, int(self.n_rows * MAX_CALL_WORK / work))
+        for start in range(0, self.n_rows, step):
+            which = slice(start, start + step)
+            yield self._part(_csr_view(self.X, which) if self.is_sparse else self.X[which], which)
+
+    def pass_pieces(self, n_outputs: int) -> Iterator[Block]:
+        """The `pieces` for a pass with a model. On narrow data its loss is most of the work."""
+        work = _kernels.active.pass_work(self.n_entries, self.n_rows, 0, n_outputs)
+        return self.pieces(work / (self.n_entries or 1))
+
+    def _part(self, X: Any, which: slice) -> Block:
         return Block(
-            self.X[which],
+            X,
             None if self.targets is None else np.ascontiguousarray(self.targets[:, which]),
             None if self.weights is None else np.ascontiguousarray(self.weights[which]),
             self.n_threads,
@@ -131,15 +149,13 @@ class Block(Data):
             self.first_row + (which.start or 0),
         )
 
-    def pieces(self, work_per_entry: float) -> Iterator[Block]:
-        """These rows in runs short enough for one kernel call each."""
-        work = work_per_entry * self.n_entries
-        if work <= MAX_CALL_WORK:
-            yield self
-            return
-        step = max(1, int(self.n_rows * MAX_CALL_WORK / work))
-        for start in range(0, self.n_rows, step):
-            yield self.rows(slice(start, start + step))
+
+def _csr_view(X: Any, which: slice) -> Any:
+    """A run of rows. SciPy's slices and its constructor would both copy the entries."""
+    indptr = X.indptr[which.start : which.stop + 1]
+    view, entries = type(X)((len(indptr) - 1, X.shape[1])), slice(indptr[0], indptr[-1])
+    view.data, view.indices, view.indptr = X.data[entries], X.indices[entries], indptr - indptr[0]
+    return view
 
 
 def add_up(terms: Iterable[T]) -> T:

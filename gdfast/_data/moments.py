@@ -93,11 +93,3 @@ def _class_totals(block: Block, n_classes: int) -> Array:
         return np.array([len(y) - second, second])
     # Each has a sum of its own, so that a class with no weight gets exactly zero.
     return np.array([((1 - y) * weights).sum(), (y * weights).sum()])
-
-
-def dense_row(block: Block, index: int) -> Array:
-    if not block.is_sparse:
-        return np.array(block.X[index], np.float64)
-    row, entries = np.zeros(block.n_features), slice(*block.X.indptr[index : index + 2])
-    row[block.X.indices[entries]] = block.X.data[entries]
-    return row

@@ -5,7 +5,7 @@ from typing import Any
 import numpy as np
 
 from gdfast import _kernels
-from gdfast._data.base import MAX_CALL_WORK, RAW, Block, Data, Frame, add_up
+from gdfast._data.base import RAW, Block, Data, Frame, add_up
 from gdfast._losses import Loss
 from gdfast._types import Array
 
@@ -15,7 +15,7 @@ Link = _kernels.active.Link
 def loss_sum(block: Block, loss: Loss, theta: Array, frame: Frame = RAW) -> float:
     """The weighted sum of the loss."""
     total = 0.0
-    for piece in block.pieces(len(theta)):
+    for piece in block.pass_pieces(len(theta)):
         total += _kernels.active.sum_loss(piece.table(frame), loss, theta, None, piece.n_threads)
     return total
 
@@ -30,13 +30,13 @@ def loss_and_gradient(
         table = piece.table(frame)
         return _kernels.active.sum_loss(table, loss, theta, gradient, piece.n_threads), gradient
 
-    return add_up(map(evaluate, block.pieces(len(theta))))
+    return add_up(map(evaluate, block.pass_pieces(len(theta))))
 
 
 def objective(data: Data, loss: Loss, shape: tuple[int, ...], frame: Frame) -> Any:
     """`loss_and_gradient` as a function of theta alone, which the descent kernel can call too."""
     kernels = _kernels.active
-    if isinstance(data, Block) and shape[0] * data.n_entries <= MAX_CALL_WORK:
+    if isinstance(data, Block) and next(data.pass_pieces(shape[0])) is data:
         return kernels.TableObjective(data.table(frame), loss, shape[0], data.n_threads)
     return kernels.PythonObjective(
         lambda theta: data.sum(loss_and_gradient, loss, theta, frame), shape
@@ -48,7 +48,7 @@ def predictions(
 ) -> tuple[Array, bool]:
     """Predictions with a row for each output, and whether the raw ones were all finite."""
     parts, finite = [], True
-    for piece in block.pieces(len(theta)):
+    for piece in block.pass_pieces(len(theta)):
         parts.append(np.empty((_kernels.active.count_results(link, len(theta)), piece.n_rows)))
         table = piece.table(frame)
         finite &= _kernels.active.predict(table, theta, link, parts[-1], piece.n_threads)

@@ -17,7 +17,7 @@ def combine(block: Block, a: Array, frame: Frame = RAW) -> Array:
         own = np.ascontiguousarray(a[:, start : start + piece.n_rows])
         return np.asarray(_kernels.active.combine_rows(piece.table(frame), own, piece.n_threads))
 
-    return add_up(map(of_piece, block.pieces(len(a))))
+    return add_up(map(of_piece, block.pass_pieces(len(a))))
 
 
 def predict(block: Block, w: Array) -> Array:
@@ -37,3 +37,11 @@ def squares(block: Block) -> Array:
 
 def transposed(block: Block) -> Block:
     return Block(block.X.T.tocsr() if block.is_sparse else block.X.T, None, None, block.n_threads)
+
+
+def dense_row(block: Block, index: int) -> Array:
+    if not block.is_sparse:
+        return np.array(block.X[index], np.float64)
+    row, entries = np.zeros(block.n_features), slice(*block.X.indptr[index : index + 2])
+    row[block.X.indices[entries]] = block.X.data[entries]
+    return row

@@ -18,7 +18,7 @@ def has_blown_up(problem: Problem, solver: Solver) -> bool:
 
 def advise(safe_rate: float) -> str:
     return (
-        "The learning rate is too large for this data. Leave alpha out to have it chosen, "
+        "The learning rate is too large for this data. Pass alpha=None to have it chosen, "
         f"or try alpha={safe_rate:.2g}"
     )
 

@@ -25,7 +25,7 @@ def read_regression(
     _require_y(estimator, y)
     if type(X) is not np.ndarray and is_split(X):
         return read_split(estimator, X, y, sample_weight, reset)[0]
-    if not hasattr(X, "shape") and not hasattr(X, "columns"):
+    if not hasattr(X, "shape"):
         X = arrays.as_floats(X, "X")
     shape = X.shape
     if len(shape) != 2 or 0 in shape:

@@ -1,5 +1,9 @@
 # Batch gradient descent: theta -= rate * gradient, over and over.
 
+# Multiplications in one kernel call. Python sees Ctrl-C only between calls.
+cpdef enum:
+    MAX_CALL_WORK = 1_000_000_000
+
 
 cpdef double pass_work(double n_entries, double n_rows, double n_features, double n_outputs):
     """The multiplications in a step that reads the data."""

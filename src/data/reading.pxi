@@ -6,21 +6,29 @@ cdef inline void read_values(
     const double* shift, Py_ssize_t shift_step,
 ) noexcept nogil:
     """Read values `stride` bytes apart as float64, less shift[0], shift[shift_step], ..."""
-    # Constant strides let the common cases vectorise.
     if X.whole:
         read_whole_numbers(target, X.whole, source, stride, count)
         if shift != NULL:
             convert(target, target, 1, count, shift, shift_step)
-    elif X.single and stride == 4:
-        convert(target, <const float*>source, 1, count, shift, shift_step)
     elif X.single:
-        convert(target, <const float*>source, stride // 4, count, shift, shift_step)
-    elif stride == 8:
-        convert(target, <const double*>source, 1, count, shift, shift_step)
-    elif stride == 16:
-        convert(target, <const double*>source, 2, count, shift, shift_step)
+        read_floats(target, <const float*>source, stride // 4, count, shift, shift_step)
     else:
-        convert(target, <const double*>source, stride // 8, count, shift, shift_step)
+        read_floats(target, <const double*>source, stride // 8, count, shift, shift_step)
+
+
+cdef inline void read_floats(
+    double* target, const real* source, Py_ssize_t step, Py_ssize_t count,
+    const double* shift, Py_ssize_t shift_step,
+) noexcept nogil:
+    # A constant step lets the loop vectorise. Steps of 2 and 3 are the columns of narrow rows.
+    if step == 1:
+        convert(target, source, 1, count, shift, shift_step)
+    elif step == 2:
+        convert(target, source, 2, count, shift, shift_step)
+    elif step == 3:
+        convert(target, source, 3, count, shift, shift_step)
+    else:
+        convert(target, source, step, count, shift, shift_step)
 
 
 cdef inline void convert(

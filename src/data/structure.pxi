@@ -62,7 +62,8 @@ cdef Structure find_repeats(
     if descents == 0:
         return SOUND
     cdef Workspace memory = Workspace()
-    cdef sparse_index* lines_seen = <sparse_index*>memory.zeros(bound * sizeof(sparse_index) // 8 + 1)
+    cdef Py_ssize_t size = bound * sizeof(sparse_index) // sizeof(double) + 1
+    cdef sparse_index* lines_seen = <sparse_index*>memory.zeros(size)
     with nogil:
         for line in range(n_lines):
             for k in range(indptr[line], indptr[line + 1]):

@@ -1,7 +1,6 @@
 # The arguments of the direct calls. Each function gives None, NULL or False for what is not plain.
 
 cdef enum:
-    MAX_DIRECT_ENTRIES = 1_000_000_000  # more take too long for one call that ignores Ctrl-C
     MAX_SPARSE_COLUMNS = 0x7FFFFFFF
 
 cdef object ndarray = np.ndarray, empty = np.empty
@@ -47,7 +46,8 @@ cdef Table plain_table(X, Py_ssize_t n_outputs):
     cdef Table table = dense_table(X) if type(X) is ndarray else sparse_table(X)
     if table is None or table.X.n_rows == 0 or table.X.n_columns == 0:
         return None
-    return table if table.X.n_entries <= MAX_DIRECT_ENTRIES // n_outputs else None
+    cdef double work = pass_work(table.X.n_entries, table.X.n_rows, 0, n_outputs)
+    return table if work <= MAX_CALL_WORK else None
 
 
 cdef Table dense_table(X):
@@ -147,4 +147,5 @@ cdef bint set_plain_model(ModelSweep sweep, w, b) except -1:
         return False
     for k in range(n_outputs):
         sweep.set_output(k, coefficients + k * n, intercepts[0 if has_one_b else k])
-    return True
+    # A bad value spoils the sums of the pass, unless no entry is stored in its column.
+    return sweep.X.indptr == NULL or isfinite(total(sweep.w.first, n_outputs * sweep.w.stride))

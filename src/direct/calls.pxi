@@ -76,8 +76,6 @@ def direct_descent(
     if w is not None or b is not None:
         if not set_plain_model(start, w, 0.0 if b is None else b):
             return None
-        if not isfinite(dot(start.w.first, start.w.first, n_outputs * start.w.stride)):
-            return None
     theta, history = empty((n_outputs, n + 1)), empty(count)
     cdef double* row = <double*>inspect(theta).values
     for k in range(n_outputs):

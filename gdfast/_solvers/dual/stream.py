@@ -14,7 +14,7 @@ import numpy as np
 
 from gdfast import _kernels
 from gdfast._data import RAW, Block, Data, Frame
-from gdfast._data.moments import dense_row
+from gdfast._data.rows import dense_row
 from gdfast._inputs.data import check_finite
 from gdfast._losses import Loss
 from gdfast._order import block_seed, sample_order

@@ -19,12 +19,8 @@ class Route:
     renewal = 2**62  # iterations between two calls of `renew`
 
     def __init__(self, problem: Problem, start: Array, frame: Frame) -> None:
-        self.data, self.frame, self.theta, self.ridge = (
-            problem.data,
-            frame,
-            start,
-            problem.penalty.l2,
-        )
+        self.data, self.frame = problem.data, frame
+        self.theta, self.ridge = start, problem.penalty.l2
         self.objective = passes.objective(self.data, problem.loss, start.shape, frame)
         self.step_work = _pass_work(self.data, len(start))
 
