@@ -43,11 +43,17 @@ class Problem:
     ) -> None:
         self.data, self.loss, self.penalty, self.fit_intercept = data, loss, penalty, fit_intercept
         self._origin: Problem | None = None
+        self.lacks_outliers = False  # set on the `origin`, by a solver that has looked
+
+    @property
+    def origin(self) -> Problem:
+        """The problem that holds what is known about the columns."""
+        return self._origin or self
 
     def penalised(self, penalty: Penalty) -> Problem:
         """The same data and loss with another penalty. The two share their column moments."""
         other = Problem(self.data, self.loss, penalty, self.fit_intercept)
-        other._origin = self._origin or self
+        other._origin = self.origin
         return other
 
     def cost(self, theta: Array, frame: Frame = RAW) -> float:

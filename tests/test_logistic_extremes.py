@@ -50,6 +50,13 @@ def test_fill_values(cells, lost_columns, value, lambda_, form):
     assert [again.initial_cost, again.cost] == pytest.approx([best, best], rel=1e-8)
 
 
+@pytest.mark.parametrize("value", [1e9, 1e10, 1e13])
+@pytest.mark.parametrize(("cells", "lost_columns"), OUTLIERS.values(), ids=OUTLIERS)
+def test_lesser_outliers_in_the_estimator(cells, lost_columns, value):
+    model = LogisticRegression().fit(with_values(value, cells), Y)
+    assert model.loss_curve_[-1] == pytest.approx(cost_without(cells, lost_columns, 1), rel=1e-6)
+
+
 @pytest.mark.parametrize("tol", [1e-4, 1e-3])
 @pytest.mark.parametrize("value", [1e8, 1e20])
 @pytest.mark.parametrize(("n_rows", "intercept"), [(600, -5), (20_000, 0)])
@@ -60,6 +67,13 @@ def test_an_outlier_is_seen_through_at_a_loose_tolerance(n_rows, intercept, valu
     cells = [(y.argmax(), 0)]
     fit = logistic.gradient_descent(with_values(value, cells, X), y, tol=tol)
     assert fit.cost == pytest.approx(cost_without(cells, [], 0, X, y), rel=100 * tol**2)
+
+
+def test_a_start_far_past_an_outlier_on_the_wrong_side():
+    cells = [(NO[0], 0)]
+    fit = logistic.gradient_descent(with_values(1e20, cells), Y, [-1e-15, -0.5, 0.5], 0)
+    assert fit.status == "converged"
+    assert fit.cost == pytest.approx(cost_without(cells, [0], 0), rel=1e-8)
 
 
 @pytest.mark.parametrize("l1_ratio", [0, 1])

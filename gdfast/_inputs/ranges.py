@@ -60,6 +60,12 @@ def require_no_fill_values(data: Data, mean_square: Array, alone_too: bool = Fal
         refuse_outlier(int(suspects[partners.argmax()]))
 
 
+def share_a_row(data: Data, columns: NDArray[np.intp], mean_square: Array) -> bool:
+    """Whether two of those columns have large values in the same row."""
+    shared = data.sum(_count_sizes, columns, np.sqrt(mean_square[columns]))[2]
+    return bool(np.triu(shared, 1).any())
+
+
 def refuse_outlier(column: int) -> NoReturn:
     raise ValueError(
         f"column {column} of X has values so far beyond the rest that float64 cannot fit both. "

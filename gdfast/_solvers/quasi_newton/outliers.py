@@ -6,13 +6,15 @@ in its column. Steps then leave that weight alone, and the run seems to have con
 
 from __future__ import annotations
 
+import math
+
 import numpy as np
 from numpy.typing import NDArray
 
 from gdfast._data import Block, Frame, passes
 from gdfast._data.moments import Moments, block_moments
 from gdfast._data.passes import Link
-from gdfast._inputs.ranges import refuse_outlier
+from gdfast._inputs.ranges import refuse_outlier, share_a_row
 from gdfast._losses import SOFTMAX, Loss
 from gdfast._problem import Problem
 from gdfast._solvers.quasi_newton import hessian
@@ -29,7 +31,8 @@ MAX_TRIALS = 32
 def may_matter(problem: Problem, accuracy: float) -> bool:
     """Whether one row could be far enough out, beside the penalty, to hide a gain that matters."""
     largest = float(problem.spread()[1].max(initial=0)) * problem.data.n_rows
-    return 100 * largest * accuracy > problem.penalty.stiffness
+    is_cleared = problem.origin.lacks_outliers
+    return not is_cleared and 100 * largest * accuracy > problem.penalty.stiffness
 
 
 def unsettled(problem: Problem, theta: Array, frame: Frame, step: int = 1) -> Moments:
@@ -42,9 +45,10 @@ def review(here: Point, accuracy: float, enough: float) -> tuple[Point | None, f
     problem, theta, frame = here.axes.problem, here.theta, here.axes.frame
     # An outlier that is not yet settled shows by its absence, from one of two samples at least.
     step = hessian.sample_step(problem.data, SAMPLE_ROWS)
-    samples = [_shares(problem, unsettled(problem, theta, frame, step + more)) for more in (2, 4)]
-    (first, first_varies), (second, second_varies) = samples
+    samples = [unsettled(problem, theta, frame, step + more) for more in (2, 4)]
+    (first, first_varies), (second, second_varies) = (_shares(problem, rows) for rows in samples)
     if min(first.min(), second.min()) >= LIMP:
+        problem.origin.lacks_outliers = all(_feel_all(problem, rows) for rows in samples)
         return None, accuracy
     rows = unsettled(problem, theta, frame)
     shares, varies = _shares(problem, rows)
@@ -53,6 +57,7 @@ def review(here: Point, accuracy: float, enough: float) -> tuple[Point | None, f
     looks_far = (first < far) & first_varies | (second < far) & second_varies
     if looseness > LOOSE**2 and accuracy > ROUNDING and (looks_far & (shares >= LIMP)).any():
         return None, max(min(looseness, LOOSE) / 100 / problem.data.n_rows, ROUNDING)
+    problem.origin.lacks_outliers = _feel_all(problem, rows) and not looks_far.any()
     columns = np.flatnonzero((shares < LIMP) & varies)
     better, is_blocked = _release(here, rows, columns, enough) if len(columns) else (None, False)
     return better, ROUNDING if is_blocked else accuracy
@@ -64,13 +69,18 @@ def _shares(problem: Problem, rows: Moments) -> tuple[Array, NDArray[np.bool_]]:
     return (squares + stiffness) / (problem.spread()[1] + stiffness), squares > 0
 
 
+def _feel_all(problem: Problem, rows: Moments) -> bool:
+    """Whether those rows show that no column is limp, whatever the penalty."""
+    return bool((rows.about(problem.fit_intercept)[1] >= LIMP * problem.spread()[1]).all())
+
+
 def _release(
     here: Point, rows: Moments, columns: NDArray[np.intp], enough: float
 ) -> tuple[Point | None, bool]:
     """Try a Newton step on each of the columns, as if the fitted rows were not there.
 
-    A step fails if it brings an outlier back, which then bounds that weight. For one weight that
-    proves a minimum. Several might still gain by moving together, so they count as blocked.
+    A step fails if it brings an outlier back, which then bounds that weight. That proves a minimum,
+    unless one row bounds several weights. They might gain by moving together, and count as blocked.
     """
     problem, here = here.axes.problem, here.on(here.axes.towards(rows))
     data, (l2, l1), arguments = problem.data, problem.penalty, (here.theta, here.axes.frame)
@@ -86,14 +96,19 @@ def _release(
     all_curvatures = felt.about(problem.fit_intercept)[1][columns] * felt.weight / data.total_weight
     is_masked = all_curvatures > 10 * curvatures
     tried = [j for j in np.argsort(-gains) if is_masked[j] and gains[j] > enough][:MAX_TRIALS]
-    for j in dict.fromkeys([gains.argmax(), *tried]):  # a stale guess can mask a column too
+    # A stale guess can mask a column too.
+    others = [j for j in np.argsort(-gains) if not is_masked[j] and gains[j] > enough][:2]
+    for j in tried + others:
         for share in (1, 0.1):
             theta = here.theta.copy()
             theta[:, columns[j]] -= share * slopes[:, j] / curvatures[j]
             there = here.axes.at(theta)
             if there.value < here.value - enough / 10:
                 return there, False
-    if not tried or len(here.theta) * np.count_nonzero(is_masked) == 1:
+        if j in others and (nearer := _retreat(here, columns[j])):
+            return nearer, False
+    masked = columns[is_masked]
+    if not tried or (len(here.theta) == 1 and not share_a_row(data, masked, problem.spread()[1])):
         return None, False
     # Short of this, a run at full accuracy sees past the outliers by itself.
     visible = (squares + problem.penalty.stiffness) / (ROUNDING * data.n_rows)
@@ -101,6 +116,31 @@ def _release(
         if problem.spread()[1][columns[j]] > visible[j]:
             refuse_outlier(columns[j])
     return None, True
+
+
+def _retreat(here: Point, column: int) -> Point | None:
+    """Shrink a column's weights until its outlier is about to cost something.
+
+    One that was overshot has no curvature left, so every step runs into it unawares.
+    """
+
+    def shrunk(power: float) -> Point | None:
+        theta = here.theta.copy()
+        theta[:, column] *= math.exp(-power)
+        there = here.axes.at(theta)
+        return there if there.value <= here.value * (1 + 100 * ROUNDING) else None
+
+    low, high = 0.2, 500.0
+    best = shrunk(low)
+    if best is None or shrunk(high):
+        return None
+    while high - low > 0.05:
+        middle = (low + high) / 2
+        if there := shrunk(middle):
+            low, best = middle, there
+        else:
+            high = middle
+    return best
 
 
 def _errors(block: Block, loss: Loss, theta: Array, frame: Frame) -> Array:

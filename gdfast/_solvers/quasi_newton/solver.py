@@ -34,23 +34,19 @@ class QuasiNewton(Solver):
     ) -> None:
         self.problem, self.start, self.is_open_ended = problem, start, count is None
         self.is_tested = count is None or tol is not None
-        is_warm = bool(start[:, :-1].any())
-        self.here = _first_point(problem, start, is_warm)
+        self.here = _first_point(problem, start)
         self.initial_cost = problem.checked(self.here.value)
         self.record = Record(tol, self.here.value)
 
         totals = class_totals(problem.data, max(len(start), 2))
         self.may_separate = separation.may_separate(problem, totals)
-        shares = totals / problem.data.total_weight
-        # The most that an outlier's margin can be after one step.
-        self.first_margin = math.inf if is_warm else 1 + 1 / max(shares.min(), 1e-9)
         self.is_separated = self.is_stuck = self.has_insisted = False
         self.guesser = Guesser(problem, start.shape)
         self.valleys: valleys.Valleys | None = None
         self.next_remedy = LONG_RUN
         self._restart(self.here)
         # A better point that the model did not lead to, for the next iteration.
-        self.leap = _without_columns(self.here, shares)
+        self.leap = _without_columns(self.here, totals / problem.data.total_weight)
         if self.leap is None:
             self._plan()
 
@@ -162,11 +158,7 @@ class QuasiNewton(Solver):
         """Look for a gain that the model cannot see. If there is one, make ready to go on."""
         record, asked = self.record, self.record.accuracy
         enough = max(asked, LEAST_GAIN) * self.here.value
-        # The least loss that an outlier can have by now; an iteration adds about 1 to its margin.
-        least_loss = math.exp(-self.first_margin - len(record.costs))
-        if least_loss < asked * self.problem.data.n_rows and outliers.may_matter(
-            self.problem, asked
-        ):
+        if outliers.may_matter(self.problem, asked):
             self.leap, record.accuracy = outliers.review(self.here, asked, enough)
             if record.accuracy < asked:
                 return self._has_converged() and self._passes_review()
@@ -186,13 +178,13 @@ class QuasiNewton(Solver):
         return loss * self.problem.data.n_rows < math.log(2)
 
 
-def _first_point(problem: Problem, start: Array, is_warm: bool) -> Point:
+def _first_point(problem: Problem, start: Array) -> Point:
     centre, mean_square = problem.spread()
     if sum(problem.penalty) < 1e-140:
         ranges.require_visible(problem.data, centre, mean_square)
     ranges.require_no_fill_values(problem.data, mean_square)
     axes = Axes(problem, start.shape, centre)
-    if is_warm and np.abs(start[:, :-1] * np.sqrt(mean_square)).max() > 1e4:
+    if start.any() and np.abs(start[:, :-1] * np.sqrt(mean_square)).max(initial=0) > 1e4:
         axes = axes.towards(outliers.unsettled(problem, start, RAW))  # it may have fitted some
     return axes.at(recentre(start, axes.centre))
 
