@@ -17,7 +17,8 @@ from gdfast._solvers.root import Root, dwarfing_columns
 from gdfast._types import Array
 
 MAX_COUPLING = 1000  # of dual ascent, whose passes grow slowly with it on wide data
-MAX_ASCENTS = 24
+MAX_ASCENTS = 32
+MIN_WEIGHTS = 384  # with fewer, a Hessian is cheap
 SLOW_RUN = 150  # iterations of quasi-Newton steps on data that defeats the first solver
 
 
@@ -36,7 +37,7 @@ def if_quicker(problem: Problem, start: Array, count: int | None, tol: float | N
         ascent = DualAscent(problem, start, accuracy)
         if ascent.coupling <= MAX_COUPLING:
             return Wide(problem, ascent, MAX_ASCENTS, tol)
-    if suits(data, len(start)):
+    if start.size > MIN_WEIGHTS and suits(data, len(start)):
         return Wide(problem, RowSteps(problem, start, accuracy, totals), MAX_MOVES, tol)
     return None
 
