@@ -21,9 +21,10 @@ from test_dual_descent import (
 from gdfast._data import RAW
 from gdfast._losses import LOG, SQUARED, Kind
 from gdfast._problem import Penalty, Problem
-from gdfast._solvers.dual import finish, untangle
+from gdfast._solvers.dual import axes, finish
 from gdfast._solvers.dual.finish import largest, sample, working_set
 from gdfast._solvers.dual.finish.interior import InteriorPoint
+from gdfast._solvers.root import Root, dwarfing_columns
 
 each_layout = pytest.mark.parametrize("layout", [np.asarray, sparse.csr_array])
 
@@ -134,6 +135,15 @@ def test_wide_raw_data_gets_its_widest_margin(layout):
     assert_solved(pose(layout(X), y, HINGE, 1e-4), 1e-4 / 2 * widest.fun / 100**2)
 
 
+def test_a_root_keeps_rows_apart_that_are_nearly_parallel():
+    rng = np.random.default_rng(6)
+    X = (1e8 + rng.normal(size=(12, 60))) * np.geomspace(1, 100, 12)[:, None]
+    problem = pose(X, np.arange(12.0) % 2, HINGE, 1e-4)
+    root = Root(problem, problem.data, dwarfing_columns(problem))
+    expected = np.linalg.svd(X, compute_uv=False)
+    assert np.linalg.svd(root.block.X, compute_uv=False) == pytest.approx(expected, rel=1e-5)
+
+
 @each_layout
 def test_l1_on_many_columns_takes_in_those_that_matter(layout, monkeypatch):
     monkeypatch.setattr(working_set, "MIN_SPARE", 5)
@@ -175,11 +185,10 @@ def test_two_timestamps_among_many_words_are_untangled(fit_intercept, layout, mo
     X, _, y = two_timestamps(150)
     words = np.random.default_rng(5).random((150, 1100)) < 0.01
     problem = pose(layout(np.c_[words, X]), y, HINGE, 1e-3, fit_intercept=fit_intercept)
-    least = solve(problem, tol=1e-4).cost
+    with monkeypatch.context() as patch:
+        patch.setattr(axes, "MIN_COLUMNS", 2000)  # so none is loose, and all are checked
+        least = solve(problem, tol=1e-4).cost
     monkeypatch.setattr(finish, "MAX_SIDE", 10)
-    assert_solved(problem, least)
-    monkeypatch.undo()
-    monkeypatch.setattr(untangle, "TANGLED", 0)
     assert_solved(problem, least)
 
 

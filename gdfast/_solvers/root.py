@@ -3,6 +3,7 @@
 Without an L1 penalty the best weights are a combination of the rows, so only the rows' products
 matter. With XX' = R'R, the columns of R' can stand in for those of X: the cost and the L2 penalty
 keep their form. A column so large that others would vanish beside it in XX' is kept as it is.
+Where the products still lose too much, R comes from X' = QR.
 """
 
 from __future__ import annotations
@@ -19,6 +20,9 @@ from gdfast._types import Array
 
 DWARFS = 1e6  # a ratio of mean squares
 DEPENDENT = 1e-13  # a smaller share of a row's sum of squares is rounding
+SHARP = 1e-9  # a row with this share of it to itself leaves enough digits
+NEGLIGIBLE = 1e-8  # of the L2 penalty
+MAX_QR_WORK = 6e8  # multiplications; Ctrl-C cannot interrupt it
 
 
 def dwarfing_columns(problem: Problem) -> NDArray[np.intp]:
@@ -39,8 +43,15 @@ class Root:
         self.others = Block(others, None, None, n_threads)
         products = passes.gram(rows.transposed(self.others))[:m, :m]
         floors = DEPENDENT * products.diagonal()
-        self.factor = _kernels.active.pivoted_cholesky(products, floors, n_threads)[:2]
-        X = np.ascontiguousarray(np.hstack((large, self.factor[0].T)))
+        root, pivots, margin = _kernels.active.pivoted_cholesky(products, floors, n_threads)
+        self.factor, self.basis = (root, pivots), None
+        # Centring takes one dimension. More may mean rows so alike that products blur them.
+        is_sharp = len(pivots) >= np.count_nonzero(floors) - 1 and margin * DEPENDENT > SHARP
+        is_harmless = floors.max() < NEGLIGIBLE * problem.penalty.l2
+        if not (is_sharp or is_harmless) and m * m * source.n_features <= MAX_QR_WORK:
+            dense = others.toarray() if source.is_sparse else others
+            self.basis, root = np.linalg.qr(np.asarray(dense.T, np.float64))
+        X = np.ascontiguousarray(np.hstack((large, root.T)))
         self.block = Block(X, source.targets, source.weights, n_threads)
 
     def project(self, theta: Array) -> Array:
@@ -58,10 +69,14 @@ class Root:
         return recentre(np.hstack((w, flat[:, -1:])), -self.shift).reshape(*theta.shape[:-1], -1)
 
     def _stand_ins(self, w: Array) -> Array:
+        if self.basis is not None:
+            return np.asarray(np.einsum("kj,ji->ki", w, self.basis))
         effects = rows.predict(self.others, w)
         return np.asarray(_kernels.active.substitute_forward(*self.factor, effects))
 
     def _weights(self, stand_ins: Array) -> Array:
+        if self.basis is not None:
+            return np.asarray(np.einsum("ki,ji->kj", stand_ins, self.basis))
         shares = _kernels.active.substitute_back(*self.factor, stand_ins, self.others.n_rows)
         return rows.combine(self.others, shares)
 

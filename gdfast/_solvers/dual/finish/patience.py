@@ -4,7 +4,7 @@ of the time that finishing would take. Times are in nanoseconds, roughly.
 
 from gdfast._data import Data
 
-SHARE = 0.5
+SHARE = 0.6
 USUAL_EPOCHS = 5  # are allowed in any case, if the rows far outnumber their entries
 
 CALL = 1.5e5  # Python's part in an epoch or a step
