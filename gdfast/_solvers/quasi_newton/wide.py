@@ -18,7 +18,8 @@ from gdfast._types import Array
 
 MAX_COUPLING = 1000  # of dual ascent, whose passes grow slowly with it on wide data
 MAX_ASCENTS = 32
-MIN_WEIGHTS = 384  # with fewer, a Hessian is cheap
+# With fewer than these, a Hessian is quicker: than anything here, and than `RowSteps`.
+MIN_FEATURES, MIN_WEIGHTS = 90, 384
 SLOW_RUN = 150  # iterations of quasi-Newton steps on data that defeats the first solver
 
 
@@ -27,7 +28,7 @@ def if_quicker(problem: Problem, start: Array, count: int | None, tol: float | N
     # It can make no use of a warm start, and its iterations are not ones to count on.
     if not (isinstance(data, Block) and l2 and not l1 and count is None) or start[:, :-1].any():
         return None
-    if data.n_features <= data.n_rows:
+    if data.n_features <= max(data.n_rows, MIN_FEATURES):
         return None
     totals = class_totals(data, max(len(start), 2))
     if not totals.all():
