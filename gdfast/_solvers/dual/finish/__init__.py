@@ -35,7 +35,10 @@ LEAST_TOL = 1e-11
 PART_SHARE = 0.25  # of `tol`, for a check of part of the problem
 WIDE = 1.25  # columns for each row, from which a `Root` pays
 USUAL_STEPS = 10
-MAX_BATCH_PATIENCE = 12  # epochs; the batch solvers can also do without a matrix
+TIME_SHARE = 0.6  # of the time that finishing takes, which epochs may have first
+# The batch solvers can also do without a matrix.
+BATCH_TIME_SHARE = 0.3
+MAX_BATCH_PATIENCE = 12  # epochs
 
 
 class Request(NamedTuple):
@@ -69,7 +72,8 @@ class Finisher:
         self.is_too_large = not self.is_batch and side > MAX_SIDE
 
         n_steps, has_root = 1 if self.is_squares else USUAL_STEPS, self.kept is not None
-        epochs = patience.epochs_allowed(data, side, n_steps, has_root, self.stride)
+        share = BATCH_TIME_SHARE if self.is_batch else TIME_SHARE
+        epochs = patience.epochs_allowed(data, side, n_steps, has_root, self.stride, share)
         if self.is_batch:
             epochs = min(epochs, MAX_BATCH_PATIENCE)
         self.patience = math.inf if self.is_too_large else epochs

@@ -4,7 +4,6 @@ of the time that finishing would take. Times are in nanoseconds, roughly.
 
 from gdfast._data import Data
 
-SHARE = 0.6
 USUAL_EPOCHS = 5  # are allowed in any case, if the rows far outnumber their entries
 
 CALL = 1.5e5  # Python's part in an epoch or a step
@@ -12,7 +11,9 @@ PRODUCT = 0.06  # a multiplication in a product of dense matrices
 SPARSE_PRODUCT = 1.0
 
 
-def epochs_allowed(data: Data, side: int, n_steps: int, has_root: bool, stride: int) -> float:
+def epochs_allowed(
+    data: Data, side: int, n_steps: int, has_root: bool, stride: int, share: float
+) -> float:
     """For `n_steps` Newton steps with a matrix of that `side`, on one row in `stride`."""
     m, n = data.n_rows, data.n_features
     epoch = CALL + data.n_entries * (5 if data.is_sparse else 1.5) + 40 * m + 30 * n
@@ -24,4 +25,4 @@ def epochs_allowed(data: Data, side: int, n_steps: int, has_root: bool, stride: 
         gram = min(gram, m * side**2 / 2 * PRODUCT)
     step = CALL + (gram + 100 * m) / stride + side**2 * (15 + side / 6 * PRODUCT)
     usual = min(m**2 / (4 * data.n_entries + m), USUAL_EPOCHS)
-    return max(usual, SHARE * (root + n_steps * step) / epoch)
+    return max(usual, share * (root + n_steps * step) / epoch)
