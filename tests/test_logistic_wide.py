@@ -76,6 +76,15 @@ def test_function_takes_few_iterations(form, y):
     assert logistic.compute_cost(X, y, *fit, 1) == pytest.approx(best, rel=1e-8)
 
 
+@pytest.mark.parametrize("n_classes", [2, 6])
+def test_a_start_with_no_curvature(n_classes):
+    X, y = 100 * KINDS["mostly_zero"], labels(n_classes)
+    expected = LogisticRegression().fit(X, y)
+    model = LogisticRegression(warm_start=True).fit(X, np.append(y[:-1], (y[-1] + 1) % n_classes))
+    model.coef_, model.intercept_ = 5 * model.coef_, 5 * model.intercept_
+    assert model.fit(X, y).loss_curve_[-1] == pytest.approx(expected.loss_curve_[-1], rel=1e-6)
+
+
 @pytest.mark.parametrize("lambda_", [1, 0.02])
 @pytest.mark.parametrize(
     "X", [KINDS["mostly_zero"], KINDS["correlated"] / 10], ids=["apart", "alike"]

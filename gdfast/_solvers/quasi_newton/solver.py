@@ -23,6 +23,7 @@ from gdfast._solvers.quasi_newton.stopping import Record
 from gdfast._types import Array
 
 LONG_RUN = 32  # iterations; most runs have ended by then
+DISCREDITED = 1e-3
 LEAST_GAIN = 1e5 * ROUNDING  # of the cost, for a leap
 
 
@@ -43,7 +44,7 @@ class QuasiNewton(Solver):
         self.is_separated = self.is_stuck = self.has_insisted = False
         self.guesser = Guesser(problem, start.shape)
         self.valleys: valleys.Valleys | None = None
-        self.next_remedy = LONG_RUN
+        self.next_remedy, self.last_doubted = LONG_RUN, math.inf
         self._restart(self.here)
         # A better point that the model did not lead to, for the next iteration.
         self.leap = _without_columns(self.here, totals / problem.data.total_weight)
@@ -158,6 +159,13 @@ class QuasiNewton(Solver):
         """Look for a gain that the model cannot see. If there is one, make ready to go on."""
         record, asked = self.record, self.record.accuracy
         enough = max(asked, LEAST_GAIN) * self.here.value
+        assert self.steps is not None
+        # A guess that was this wrong along one secant has shrunk the model's every other step.
+        if self.steps.factor < DISCREDITED and self.here.value < self.last_doubted - enough:
+            self.last_doubted = self.here.value
+            self._restart(self.here)
+            self._adopt(self.guesser.first(self.here))
+            return False
         if outliers.may_matter(self.problem, asked):
             self.leap, record.accuracy = outliers.review(self.here, asked, enough)
             if record.accuracy < asked:

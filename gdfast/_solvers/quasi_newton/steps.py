@@ -17,6 +17,7 @@ class Steps:
 
     def __init__(self, guess: Guess) -> None:
         self.guess, self.memory = guess, MEMORY
+        self.factor = 1.0  # on the guess's inverse, to fit the latest secant
         self.moves: list[Array] = []
         self.changes: list[Array] = []
         self.curvatures: list[float] = []
@@ -48,12 +49,12 @@ class SmoothSteps(Steps):
         self.memory = min(max(MEMORY, affordable), MAX_MEMORY)
 
     def step(self, point: Array, gradient: Array) -> Array:
-        kernels, solve, factor = _kernels.active, self._solve, 1.0
-        if self.moves:  # the guess is rescaled to fit the latest secant
+        kernels, solve = _kernels.active, self._solve
+        if self.moves:
             expected = kernels.inner(self.changes[-1], solve(self.changes[-1]))
-            factor = self.curvatures[-1] / expected if expected > 0 else 1.0
+            self.factor = self.curvatures[-1] / expected if expected > 0 else 1.0
         step: Array = kernels.apply_inverse_hessian(
-            self.moves, self.changes, self.curvatures, lambda x: factor * solve(x), -gradient
+            self.moves, self.changes, self.curvatures, lambda x: self.factor * solve(x), -gradient
         )
         return step
 
@@ -102,7 +103,8 @@ class LassoSteps(Steps):
         if self.moves:
             change = self.changes[-1][kept] * (self.moves[-1][kept] != 0)
             expected = _kernels.active.inner(change, change * guess.inverse[columns])
-            diagonal *= expected / self.curvatures[-1]
+            self.factor = self.curvatures[-1] / expected if expected > 0 else 1.0
+            diagonal /= self.factor
         factors = _kernels.active.secant_factors(self.moves, self.changes, kept, diagonal).T.copy()
         _kernels.active.low_rank_lasso(
             diagonal, factors, self.thresholds[kept], gradient[kept], target
