@@ -17,7 +17,9 @@ OPENMP = os.environ.get("GDFAST_OPENMP") != "0"
 LEVELS = {"baseline": ["-DLANES=2"]}
 if platform.machine().lower() in ("x86_64", "amd64"):
     LEVELS["avx2"] = ["-DLANES=4", "-mavx2", "-mfma"]
-    LEVELS["avx512"] = ["-DLANES=8", "-mavx512f", "-mfma", "-mprefer-vector-width=512"]
+    # Clang 14 crashes with the foundation alone.
+    AVX512 = [f"-mavx512{part}" for part in ("f", "bw", "dq", "vl")]
+    LEVELS["avx512"] = ["-DLANES=8", *AVX512, "-mfma", "-mprefer-vector-width=512"]
 
 FLAGS = [
     *(["-O1", "-g"] if DEBUG else ["-O3", "-g0"]),

@@ -60,7 +60,8 @@ static inline void add_four_sums(double *out, vec va, vec vb, vec vc, vec vd) {
 
 #ifdef __x86_64__
 #define cpu_has_avx2() (__builtin_cpu_supports("avx2") && __builtin_cpu_supports("fma"))
-#define cpu_has_avx512() __builtin_cpu_supports("avx512f")
+#define cpu_has_avx512() (__builtin_cpu_supports("avx512f") && __builtin_cpu_supports("avx512bw") \
+    && __builtin_cpu_supports("avx512dq") && __builtin_cpu_supports("avx512vl"))
 #else
 #define cpu_has_avx2() 0
 #define cpu_has_avx512() 0
