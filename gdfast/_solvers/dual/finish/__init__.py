@@ -30,7 +30,7 @@ from gdfast._solvers.quasi_newton import QuasiNewton
 from gdfast._solvers.root import Root, dwarfing_columns
 from gdfast._types import Array
 
-BATCH_TOL = 1e-3  # the root of an estimate, so it is kept far below what is needed
+BATCH_TOL = 1e-4  # the root of an estimate, so it is kept far below what is needed
 LEAST_TOL = 1e-11
 PART_SHARE = 0.25  # of `tol`, for a check of part of the problem
 WIDE = 1.25  # columns for each row, from which a `Root` pays
