@@ -129,7 +129,7 @@ class TestEveryRoute:
         assert linear.gradient_descent(tiny, y, lambda_=1.0).cost == pytest.approx(without.cost)
         assert linear.gradient_descent(layout(X), 0 * y).cost == 0
 
-    @pytest.mark.parametrize("fill", [999_999_999, 1e12, 1e20, 1e37])
+    @pytest.mark.parametrize("fill", [999_999_999, 1e14, 1e20, 1e37])
     @pytest.mark.parametrize("partner", ["columns", "y", "indicator"])
     @pytest.mark.parametrize("row", [0, 5])
     def test_a_fill_value_that_another_column_shares(self, fill, partner, row):
@@ -137,12 +137,20 @@ class TestEveryRoute:
         X = np.column_stack((X, (np.arange(40) == row) * (partner == "indicator")))
         X[row, : 3 if partner == "columns" else 1] = fill
         y[row] = 2 * fill if partner == "y" else y[row]
-        if fill > 1e9:
+        if fill > 1e12:
             with pytest.raises(ValueError, match="column 0 of X has values so far beyond"):
                 linear.gradient_descent(X, y)
         else:
             reached = linear.compute_cost(X, y, *linear.gradient_descent(X, y))
             assert reached == pytest.approx(exact_least_cost(X, y, 0), rel=1e-7)
+
+    @pytest.mark.parametrize("fill", [1e15, 1e37])
+    def test_a_lone_fill_value_under_a_penalty(self, fill):
+        X, y = LINEAR.data(40, 3)
+        X[5, 0] = fill
+        fit = linear.gradient_descent(X, y, lambda_=1.0)
+        least = optimal_cost(LINEAR, np.delete(X[:, 1:], 5, 0), np.delete(y, 5), 1.0) * 39 / 40
+        assert_at_minimum(LINEAR, fit, X, y, 1e-8, least, lambda_=1.0)
 
 
 @pytest.mark.parametrize("fill", [1e15, 1e37])

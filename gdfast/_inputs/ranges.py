@@ -9,11 +9,16 @@ import numpy as np
 from numpy.typing import NDArray
 
 from gdfast._data import Block, Data
+from gdfast._data.moments import Moments, block_moments
 from gdfast._types import Array
 
 TINY_SQUARE = 1e-300
 HUGE_SQUARE = 1e20
 MAX_SUSPECTS = 32
+MAX_CODES = 3
+# In units of a column's spread.
+LARGE = 1e-3
+LEAST_RANGE = 3e-12  # of the small values; every solver still resolves this much
 
 
 def require_visible(data: Data, centre: Array, mean_square: Array) -> None:
@@ -41,28 +46,66 @@ def require_visible_targets(data: Data, centre: Array, mean_square: Array) -> No
         )
 
 
-def require_no_fill_values(data: Data, mean_square: Array, alone_too: bool = False) -> None:
-    """Refuse huge values that dwarf the rest of their columns, if a row has two of them. Their
-    weights would have to cancel in more digits than there are.
+def require_resolvable(data: Data, centre: Array, mean_square: Array, penalty: float) -> None:
+    """Refuse tiny columns, and fill values whose weights would have to cancel another column's.
+
+    A penalty makes tiny columns irrelevant, and an indicator's part in such a cancelling too dear.
     """
-    if not mean_square.max(initial=0) > HUGE_SQUARE:
+    is_free = penalty < 1e-140
+    if is_free:
+        require_visible(data, centre, mean_square)
+    if np.count_nonzero(mean_square > HUGE_SQUARE) < (1 if is_free else 2):
         return
-    suspects = np.argsort(-mean_square)[:MAX_SUSPECTS]
-    suspects = np.sort(suspects[mean_square[suspects] > HUGE_SQUARE])
-    if len(suspects) < 2 and not alone_too:
-        return
+    columns = filled_columns(data, mean_square)
+    if len(columns) > 1:
+        shared = data.sum(_describe, columns, np.sqrt(mean_square[columns]))[1]
+        if (partners := shared.sum(axis=0)).max() > 1:
+            refuse_outlier(columns[partners.argmax()])
+    for j in columns if is_free else ():
+        small, large = (
+            data.reduce(Moments.merge, _moments_where, j, mean_square[j] ** 0.5, is_large)
+            for is_large in (False, True)
+        )
+        if (small.variance + large.variance < 1e-20 * mean_square).sum() > 1:  # j is one of them
+            refuse_outlier(j)
+
+
+def require_no_fill_values(data: Data, mean_square: Array, earlier: Array | None = None) -> None:
+    for column in filled_columns(data, mean_square, earlier):
+        refuse_outlier(column)
+
+
+def filled_columns(
+    data: Data, mean_square: Array, earlier: Array | None = None
+) -> NDArray[np.intp]:
+    """Those with huge codes, beside which the other values have too few digits left.
+
+    `earlier` has rows that stand for those of a stream which are no longer at hand.
+    """
+    suspects = np.flatnonzero(mean_square > HUGE_SQUARE)
+    if not len(suspects):
+        return suspects
+    suspects = np.sort(suspects[np.argsort(-mean_square[suspects])[:MAX_SUSPECTS]])
     sizes = np.sqrt(mean_square[suspects])
-    small, middling, shared, (small_vary, large_vary) = data.sum(_count_sizes, suspects, sizes)
-    # Timestamps with -1 for missing are the other way round, and lose nothing.
-    has_gap = (small > 0) & (middling == 0) & (small_vary | ~large_vary)
-    partners = np.count_nonzero(shared[:, has_gap], axis=1) * has_gap
-    if partners.max() > (0 if alone_too else 1):
-        refuse_outlier(int(suspects[partners.argmax()]))
+    bounds = data.map(_bounds_of_small, suspects, sizes)
+    if earlier is not None:
+        bounds.append(_bounds_of_small(Block(earlier, None, None, 1), suspects, sizes))
+        # A chunk may show only one small value. Unless it is a code such as -1, others will differ.
+        bounds.append(np.full((2, len(suspects)), [[0], [np.nan]]))
+    small_range = np.fmax.reduce(bounds)[1] - np.fmin.reduce(bounds)[0]
+    # Timestamps with -1 for missing have no such range to lose.
+    is_lost = (small_range > 0) & (small_range < LEAST_RANGE)
+    suspects, sizes = suspects[is_lost], sizes[is_lost]
+    if not len(suspects):
+        return suspects
+    (small_vary, large_vary), _, products = data.sum(_describe, suspects, sizes)
+    # Large values that vary, such as IDs, hold their weights down unless they vary in step.
+    return np.asarray(suspects[~large_vary | _cancel(products, small_vary & large_vary)])
 
 
 def share_a_row(data: Data, columns: NDArray[np.intp], mean_square: Array) -> bool:
     """Whether two of those columns have large values in the same row."""
-    shared = data.sum(_count_sizes, columns, np.sqrt(mean_square[columns]))[2]
+    shared = data.sum(_describe, columns, np.sqrt(mean_square[columns]))[1]
     return bool(np.triu(shared, 1).any())
 
 
@@ -95,16 +138,46 @@ def _count_other_targets(block: Block, values: Array) -> Array:
     return _count_others(y, np.arange(len(values)), values)
 
 
-def _count_sizes(block: Block, columns: NDArray[np.intp], sizes: Array) -> tuple[Array, ...]:
-    """How many values are small but not zero, and how many middling; which are large together;
-    and whether the small and the large are more than a few codes.
-    """
-    ratios = np.abs(dense_columns(block, columns)) / sizes
-    if block.weights is not None:
-        ratios = ratios[block.weights > 0]
-    is_small, is_large = ratios < 1e-9, ratios > 1e-3
-    small, middling = is_small & (ratios > 0), ~(is_small | is_large)
-    vary = np.zeros((2, len(columns)), bool)
-    for j in np.flatnonzero(small.any(axis=0)):
-        vary[:, j] = [len(np.unique(ratios[kind[:, j], j])) > 3 for kind in (small, is_large)]
-    return small.sum(axis=0), middling.sum(axis=0), np.einsum("ij,ik", is_large, is_large), vary
+def _ratios(block: Block, columns: NDArray[np.intp], sizes: Array) -> Array:
+    """A row for each column."""
+    ratios = np.divide(dense_columns(block, columns).T, sizes[:, None], order="C")
+    return ratios if block.weights is None else ratios.compress(block.weights > 0, axis=1)
+
+
+def _bounds_of_small(block: Block, columns: NDArray[np.intp], sizes: Array) -> Array:
+    """Each column's lowest small value, and its highest."""
+    smalls = [x[np.abs(x) <= LARGE] for x in _ratios(block, columns, sizes)]
+    return np.array([(x.min(), x.max()) if len(x) else (np.nan, np.nan) for x in smalls]).T
+
+
+def _describe(block: Block, columns: NDArray[np.intp], sizes: Array) -> tuple[Array, ...]:
+    """Whether the small and the large values vary; which are large together; and their products."""
+    ratios = _ratios(block, columns, sizes)
+    is_large = np.abs(ratios) > LARGE
+    each = zip(ratios, is_large, strict=True)
+    vary = np.array([(_varies(x[~large]), _varies(x[large])) for x, large in each]).T
+    ratios *= is_large
+    return vary, np.einsum("ji,ki", is_large, is_large), np.einsum("ji,ki", ratios, ratios)
+
+
+def _moments_where(block: Block, column: int, size: float, is_large: bool) -> Moments:
+    """Those of the rows that are large in a column, or of the others."""
+    is_kept = (np.abs(dense_columns(block, np.array([column]))[:, 0]) > LARGE * size) == is_large
+    weights = is_kept * (1.0 if block.weights is None else block.weights)
+    return block_moments(Block(block.X, None, weights, block.n_threads))
+
+
+def _varies(values: Array) -> bool:
+    """Whether they are more than a few codes."""
+    for _ in range(MAX_CODES):
+        values = values[values != values[:1]]
+    return len(values) > 0
+
+
+def _cancel(products: Array, among: NDArray[np.bool_]) -> NDArray[np.bool_]:
+    """Which of some columns' large values are, to rounding, a combination of the others'."""
+    cancels = np.zeros(len(among), bool)
+    if among.sum() > 1:
+        values, vectors = np.linalg.eigh(products[among][:, among])
+        cancels[among] = (np.abs(vectors[:, values < 1e-13 * values[-1]]) > 1e-3).any(axis=1)
+    return cancels

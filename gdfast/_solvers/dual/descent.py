@@ -54,7 +54,7 @@ class DualDescent(Solver):
     ) -> None:
         self.start, self.tol = start, DEFAULT_TOL if tol is None else tol
         self.is_tested = count is None or tol is not None
-        _require_resolvable(problem)
+        ranges.require_resolvable(problem.data, *problem.spread(), sum(problem.penalty))
         self.axes = column_axes(problem)
         self.rotation = untangle.if_tangled(problem, self.axes.loose[:-1])
         if self.rotation:
@@ -138,10 +138,3 @@ def _has_room_for_slopes(data: Data) -> bool:
     """Slopes taken afresh each epoch serve as well, but only if rows far outnumber columns."""
     room = MAX_CARRIED_SLOPES * (1 if data.n_rows > 1000 * data.n_features else 64)
     return isinstance(data, Block) or data.n_targets * data.n_rows <= room
-
-
-def _require_resolvable(problem: Problem) -> None:
-    centre, mean_square = problem.spread()
-    if sum(problem.penalty) < 1e-140:
-        ranges.require_visible(problem.data, centre, mean_square)
-    ranges.require_no_fill_values(problem.data, mean_square)

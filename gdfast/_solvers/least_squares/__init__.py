@@ -19,7 +19,7 @@ from functools import partial
 from gdfast._data import Block, Data
 from gdfast._driver import Solver
 from gdfast._problem import Problem
-from gdfast._solvers.least_squares.conjugate import ConjugateGradients
+from gdfast._solvers.least_squares.conjugate import ConjugateGradients, column_in_doubt
 from gdfast._solvers.least_squares.steps import NewtonStep, Relay
 from gdfast._solvers.least_squares.summary import summarise
 from gdfast._solvers.least_squares.wide import RowSpace
@@ -126,6 +126,8 @@ def _direct(problem: Problem, start: Array, tol: float | None) -> Solver:
 
 def _trial(problem: Problem, start: Array, tol: float | None) -> Solver:
     """Conjugate gradients, for as long as they promise to beat a direct solution."""
+    if column_in_doubt(problem) is not None:
+        return _direct(problem, start, tol)
     passes, data = _direct_passes(problem.data), problem.data
     trial = ConjugateGradients(problem, start, tol, even=True)
     if tol and not problem.penalty.l2 and data.n_features < data.n_rows:

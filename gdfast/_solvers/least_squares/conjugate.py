@@ -23,6 +23,7 @@ ROUNDING = 1e-14  # relative to y, the smallest gradient or error that a pass ca
 MAX_CANCELLATION = 1e5  # of a cost that is followed by recurrence
 MAX_TRUSTED_STEPS = 50  # only well-conditioned data converges so soon, and it drifts little
 MAX_IMBALANCE = 1e6  # of a variance to the median, as for the commonest word in a million texts
+PROHIBITIVE = 1e12  # the penalty on weights that would cancel a unit weight on the largest column
 SAMPLE_ROWS = 32
 BULK_REACH = 3  # the eigenvalues of many like columns end at about this multiple of their mean
 
@@ -158,11 +159,26 @@ class ConjugateGradients(Solver):
         return costs.tolist(), gradient
 
 
+def column_in_doubt(problem: Problem) -> int | None:
+    """One whose fill values other columns or y may cancel. Only a direct solution could tell."""
+    mean_square = problem.spread()[1]
+    largest = float(mean_square.max(initial=0))
+    if not largest > ranges.HUGE_SQUARE:
+        return None
+    others = float(np.delete(mean_square, mean_square.argmax()).sum())
+    is_too_dear = problem.penalty.l2 * largest > PROHIBITIVE * others
+    is_y_huge = problem.target_moments.variance.max() > ranges.HUGE_SQUARE
+    if is_too_dear and not is_y_huge:
+        return None
+    return next(iter(ranges.filled_columns(problem.data, mean_square).tolist()), None)
+
+
 def _gauge(problem: Problem, centre: Array, mean_square: Array) -> tuple[Array, float]:
     """One over each column's curvature, and the least curvature to expect after scaling by that."""
     stiffness = mean_square + problem.penalty.l2
     ranges.require_visible(problem.data, centre, stiffness)
-    ranges.require_no_fill_values(problem.data, mean_square, alone_too=True)
+    if (column := column_in_doubt(problem)) is not None:
+        ranges.refuse_outlier(column)
     stiffest = float(stiffness.max())
     gauge = np.divide(1, stiffness, out=stiffness, where=stiffness > ranges.TINY_SQUARE)
     # Huge columns may differ from one another by no more than the smallest column, or the small

@@ -24,6 +24,7 @@ WEAK, SHARP, NOISE = _kernels.active.FACTOR_LIMITS  # src/algebra/normal.pxi exp
 DOUBT = 1e-9  # as a share of a sum of squares, the most error in what the pivots leave of it
 MAX_REACH = 1e6  # of the terms of a fit, relative to y
 MAX_PROBES = 6  # each gains at least 3 of the 16 digits
+ALIKE = 1e-16  # columns that differ by this share of their squares have lost half their digits
 NEGLIGIBLE = 1e-8  # a column's part in a dependence, relative to the largest part
 
 
@@ -67,11 +68,17 @@ class Factor(NamedTuple):
         n = self.n_features
         return products_of_rows(w, self.rows[:, :n]) - self.rows[:, n:].T
 
-    def least_share(self, squares: Array) -> float:
-        """The least share of a column's `squares` that the other columns leave of it."""
-        left = np.concatenate((np.zeros(self.n_features), self.residual))
-        left[self.pivots] = np.square(self.rows[np.arange(len(self.rows)), self.pivots])
-        return float((left[squares > 0] / squares[squares > 0]).min(initial=1))
+    def is_alike(self, squares: Array) -> NDArray[np.bool_]:
+        """Which columns of X take part in a combination, y's included, that all but vanishes."""
+        n, diagonal = self.n_features, self.rows[np.arange(len(self.rows)), self.pivots]
+        n_clear = np.logical_and.accumulate(diagonal**2 >= ALIKE * squares[self.pivots]).sum()
+        left = np.square(self.rows[n_clear:]).sum(axis=0)
+        left[n:] += self.residual
+        is_faint = left < ALIKE * squares
+        is_faint[self.pivots[:n_clear]] = False
+        clear = Factor(self.rows[:n_clear], self.pivots[:n_clear], self.residual)
+        parts = np.abs(clear.remainders(np.flatnonzero(is_faint))) * np.sqrt(squares[:n])
+        return np.asarray((parts > 1e-6 * parts.max(axis=1, keepdims=True)).any(axis=0))
 
     def minimiser(self) -> Array:
         """The least-squares solution of least norm, a row for each y."""

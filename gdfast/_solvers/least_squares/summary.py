@@ -20,8 +20,6 @@ from gdfast._solvers.least_squares.products import (
 )
 from gdfast._types import Array
 
-ALIKE = 1e-16  # columns that differ by this share of their squares have lost half their digits
-
 
 class Summary(NamedTuple):
     """The centre `origin + offset` of the columns of X and y, and their factor about it."""
@@ -86,10 +84,11 @@ def summarise(
         return found.merge(_probe(earlier, directions, products, data.n_threads))
 
     factor, is_sharp = factorise(products, probe, data.n_threads, added, blur)
-    if not is_sharp and products.squares.max() > ranges.HUGE_SQUARE * weight:
+    n = data.n_features
+    if not is_sharp and products.squares[:n].max(initial=0) > ranges.HUGE_SQUARE * weight:
         # Fill values make columns look alike, and hide what the other rows have to say.
-        is_alike = factor.least_share(products.squares) < ALIKE
-        ranges.require_no_fill_values(data, products.squares[: data.n_features] / weight, is_alike)
+        mean_square = factor.is_alike(products.squares) * products.squares[:n] / weight
+        ranges.require_no_fill_values(data, mean_square, earlier and _stand_ins(earlier))
     return Summary(weight, origin, offset, ridge, factor)
 
 
@@ -130,6 +129,14 @@ def _products(summary: Summary, n_threads: int) -> Products:
     products = block_products(as_block(rows, n, n_threads), np.zeros(len(residual)))
     squares = products.squares + np.concatenate((np.zeros(n), residual))
     return Products(*summary[:3], products.cross, squares, squares)
+
+
+def _stand_ins(summary: Summary) -> Array:
+    """Two rows of X with the summary's means and spreads."""
+    n = summary.factor.n_features
+    spread = np.linalg.norm(summary.factor.rows[:, :n], axis=0) / summary.weight**0.5
+    rows: Array = (summary.origin + summary.offset)[:n] + np.outer((-1, 1), spread)
+    return rows
 
 
 def _probe(summary: Summary, directions: Array, about: Products, n_threads: int) -> Probe:

@@ -188,9 +188,7 @@ class QuasiNewton(Solver):
 
 def _first_point(problem: Problem, start: Array) -> Point:
     centre, mean_square = problem.spread()
-    if sum(problem.penalty) < 1e-140:
-        ranges.require_visible(problem.data, centre, mean_square)
-    ranges.require_no_fill_values(problem.data, mean_square)
+    ranges.require_resolvable(problem.data, centre, mean_square, sum(problem.penalty))
     axes = Axes(problem, start.shape, centre)
     if start.any() and np.abs(start[:, :-1] * np.sqrt(mean_square)).max(initial=0) > 1e4:
         axes = axes.towards(outliers.unsettled(problem, start, RAW))  # it may have fitted some

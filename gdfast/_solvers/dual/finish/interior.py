@@ -120,7 +120,7 @@ class InteriorPoint:
         if not self.imbalance < BALANCED:
             return False
         # A fill value would look the same, and hide its whole column.
-        ranges.require_no_fill_values(self.block, self.problem.spread()[1], alone_too=True)
+        ranges.require_no_fill_values(self.block, self.problem.spread()[1])
         return True
 
     def _finds_zeros(self, trial: Array, tol: float) -> bool:
