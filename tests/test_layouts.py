@@ -134,3 +134,16 @@ def test_long_passes_are_cut_into_views(form, monkeypatch):
     assert len(values) > 3
     assert all(np.shares_memory(piece, values[0]) for piece in values[1:])
     assert_same_fit(logistic.gradient_descent(form(X), y, **options), whole)
+
+
+@pytest.mark.parametrize("dtype", [np.float64, np.float32, np.int64, np.int16, ">f8"])
+@pytest.mark.parametrize("n_outputs", [1, 2, 3, 9])
+def test_long_targets_are_read_in_any_layout(n_outputs, dtype):
+    rng = np.random.default_rng(n_outputs)
+    X, y = rng.normal(size=(515, 2)), rng.integers(-9, 9, (515, n_outputs)).astype(dtype)
+    w = np.zeros((2, n_outputs))
+    for targets in (y, y[::-1, ::-1], np.asfortranarray(y)):
+        expected = -X.T @ targets / len(X)
+        for features in (X, X.astype(object)):  # the direct call declines the second
+            dw = gdfast.linear.compute_gradient(features, targets, w, 0)[0]
+            assert_close(dw.reshape(w.shape), expected)

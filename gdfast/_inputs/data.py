@@ -132,7 +132,7 @@ def _targets(y: DataLike, n_rows: int, loss: Loss, first_row: int) -> Array:
         raise ValueError(f"y must have shape (rows,) or (rows, outputs), got {array.shape}")
     if len(array) != n_rows:
         raise ValueError(f"X has {n_rows} rows, but y has {len(array)} (shape {array.shape})")
-    targets = np.ascontiguousarray(array[None] if array.ndim == 1 else array.T, arrays.FLOAT64)
+    targets: Array = _kernels.active.transposed(array[:, None] if array.ndim == 1 else array)
     if loss == LOG:
         _check_probabilities(targets, first_row)
     return targets

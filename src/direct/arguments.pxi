@@ -2,6 +2,7 @@
 
 cdef enum:
     MAX_SPARSE_COLUMNS = 0x7FFFFFFF
+    BAND_ROWS = 64  # of a matrix that is transposed; they stay in cache
 
 cdef object ndarray = np.ndarray, empty = np.empty
 cdef object FLOAT32 = np.dtype(np.float32), FLOAT64 = np.dtype(np.float64)
@@ -124,8 +125,31 @@ cdef Py_ssize_t count_outputs(w) except -1:
 cdef object by_output(array, Py_ssize_t length, Py_ssize_t n_outputs):
     """The values of an array with a column for each output, as one vector."""
     if type(array) is ndarray and array.ndim == 2:
-        return as_floats(array.T.ravel()) if array.shape == (length, n_outputs) else None
+        if array.shape != (length, n_outputs) or array.dtype.kind not in "biuf":
+            return None
+        return transposed(array).ravel()
     return as_floats(array) if n_outputs == 1 else None
+
+
+cpdef object transposed(array):
+    """Of a real matrix, in float64 and C order. NumPy would read it all for each column."""
+    cdef Table table = None if array.flags.f_contiguous else dense_table(array)
+    if table is None:
+        return np.ascontiguousarray(array.T, FLOAT64)
+    cdef const Matrix* X = &table.X
+    cdef Py_ssize_t j, start = 0
+    result = empty((X.n_columns, X.n_rows))
+    cdef double* out = <double*>inspect(result).values
+    with nogil:
+        while start < X.n_rows:
+            for j in range(X.n_columns):
+                read_values(
+                    out + j * X.n_rows + start, X,
+                    X.values + start * X.row_stride + j * X.column_stride, X.row_stride,
+                    min(BAND_ROWS, X.n_rows - start), NULL, 0,
+                )
+            start += BAND_ROWS
+    return result
 
 
 cdef bint set_plain_model(ModelSweep sweep, w, b) except -1:
