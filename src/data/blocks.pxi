@@ -39,7 +39,7 @@ cdef Blocking choose_blocking(const Matrix* X) noexcept nogil:
     if X.indptr != NULL:
         return Blocking(SPARSE, MAX_BLOCK_ROWS, True)
     if X.n_columns < (NARROW if as_stored or is_one_run(X) else NARROW_TO_PACK) or (
-        X.n_rows >= NARROW and abs(X.row_stride) < abs(X.column_stride)
+        X.n_rows >= NARROW and labs(X.row_stride) < labs(X.column_stride)
     ):
         rows = min(max(padded(COLUMN_BLOCK_BYTES // row_bytes), 128), 2 * MAX_BLOCK_ROWS)
         return Blocking(BY_COLUMNS, rows, as_stored and X.row_stride == item)
