@@ -5,7 +5,7 @@ import pytest
 from scipy import sparse
 from support import LINEAR, LOGISTIC, optimal_cost
 
-from gdfast import LinearRegression, SGDClassifier, linear, logistic
+from gdfast import LinearRegression, LogisticRegression, SGDClassifier, linear, logistic
 
 rng = np.random.default_rng(0)
 X = rng.normal(size=(300, 4))
@@ -107,3 +107,31 @@ def test_streamed_timestamps_with_a_code_for_missing(code, size):
     model = stream(raw, y, size)
     cost = linear.compute_cost(raw, y, model.coef_, model.intercept_)
     assert cost == pytest.approx(optimal_cost(LINEAR, raw, y), rel=1e-7)
+
+
+CLASSES = (X @ rng.normal(size=(4, 4)) + rng.gumbel(size=(300, 4))).argmax(axis=1)
+
+
+def softmax_cost(raw, **options):
+    model = LogisticRegression(**options).fit(raw, CLASSES)
+    loss = -model.predict_log_proba(raw)[np.arange(300), CLASSES].sum()
+    return loss + (np.abs(model.coef_).sum() if options else np.square(model.coef_).sum() / 2)
+
+
+@pytest.mark.parametrize("form", [np.asarray, sparse.csr_array])
+@pytest.mark.parametrize("options", [{}, {"l1_ratio": 1}])
+@pytest.mark.parametrize("columns", [0, slice(2)])
+@pytest.mark.parametrize("classes", [[0], [1], [0, 2], [1, 2, 3]])
+def test_a_code_in_the_rows_of_only_some_classes(classes, columns, options, form):
+    """The least cost hardly depends on the size of a code, and a million gives no trouble."""
+    rows = [(k == CLASSES).argmax() for k in classes]
+    least = softmax_cost(filled(1e6, columns, rows), **options)
+    for code in (999_999_999, -999_999_999_999):
+        raw = np.sign(code) * filled(abs(code), columns, rows)
+        assert softmax_cost(form(raw), **options) == pytest.approx(least, rel=2e-5)
+
+
+def test_classes_that_a_fill_value_ties_beyond_float64_are_refused():
+    rows = np.flatnonzero(CLASSES < 2)[:5]
+    with pytest.raises(ValueError, match="column 2 " + REFUSED):
+        softmax_cost(filled(1e20, 2, rows))

@@ -82,10 +82,9 @@ def filled_columns(
 
     `earlier` has rows that stand for those of a stream which are no longer at hand.
     """
-    suspects = np.flatnonzero(mean_square > HUGE_SQUARE)
+    suspects = largest_columns(mean_square, HUGE_SQUARE)
     if not len(suspects):
         return suspects
-    suspects = np.sort(suspects[np.argsort(-mean_square[suspects])[:MAX_SUSPECTS]])
     sizes = np.sqrt(mean_square[suspects])
     bounds = data.map(_bounds_of_small, suspects, sizes)
     if earlier is not None:
@@ -101,6 +100,14 @@ def filled_columns(
     (small_vary, large_vary), _, products = data.sum(_describe, suspects, sizes)
     # Large values that vary, such as IDs, hold their weights down unless they vary in step.
     return np.asarray(suspects[~large_vary | _cancel(products, small_vary & large_vary)])
+
+
+def largest_columns(mean_square: Array, floor: float) -> NDArray[np.intp]:
+    """A few at most, in order, of those above the floor."""
+    columns = (mean_square > floor).nonzero()[0]
+    if len(columns) <= MAX_SUSPECTS:
+        return columns
+    return np.sort(columns[np.argsort(-mean_square[columns])[:MAX_SUSPECTS]])
 
 
 def share_a_row(data: Data, columns: NDArray[np.intp], mean_square: Array) -> bool:

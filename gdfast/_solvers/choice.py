@@ -11,7 +11,7 @@ from gdfast._solvers.dual import ascent
 from gdfast._solvers.dual.descent import DualDescent
 from gdfast._solvers.epochs import Sampling
 from gdfast._solvers.plain import PlainDescent
-from gdfast._solvers.quasi_newton import QuasiNewton, wide
+from gdfast._solvers.quasi_newton import QuasiNewton, codes, wide
 from gdfast._solvers.separation import may_separate
 from gdfast._solvers.stochastic import StochasticDescent
 from gdfast._types import Array, Schedule
@@ -48,6 +48,8 @@ def batch_solver(problem: Problem, start: Array, count: int | None, tol: float |
     """The quickest way to the minimum."""
     if problem.loss == SQUARED:
         return least_squares.solver(problem, start, count, tol)
+    if len(start) > 1 and count is None and (tamed := codes.if_needed(problem, start, tol)):
+        return tamed
     arguments = problem, start, count, tol
     return ascent.if_quicker(*arguments) or wide.if_quicker(*arguments) or QuasiNewton(*arguments)
 

@@ -24,6 +24,7 @@ from gdfast._types import Array
 SETTLED = 1e-3  # of the mean chance of error; a row with less counts as fitted
 LIMP = 1e-3  # of a column's mean square; if unsettled rows have less, outliers may hold the rest
 LOOSE = 1e-4  # accuracy, in units of one row's share of the cost
+VISIBLE = 1e-21  # the square of a usual value beside that of an outlier
 SAMPLE_ROWS = 512
 MAX_TRIALS = 32
 
@@ -111,7 +112,7 @@ def _release(
     if not tried or (len(here.theta) == 1 and not share_a_row(data, masked, problem.spread()[1])):
         return None, False
     # Short of this, a run at full accuracy sees past the outliers by itself.
-    visible = (squares + problem.penalty.stiffness) / (ROUNDING * data.n_rows)
+    visible = (squares + problem.penalty.stiffness) / (VISIBLE * data.n_rows)
     for j in tried:
         if problem.spread()[1][columns[j]] > visible[j]:
             refuse_outlier(columns[j])
