@@ -35,7 +35,7 @@ def compute_cost(
     )
     if cost is not None:
         return cost
-    problem = _problem(loss, X, y, settings.number(lambda_, "lambda_"), sample_weight)
+    problem = _for_one_pass(loss, X, y, lambda_, sample_weight)
     cost = problem.cost(parameters.join(w, b, problem.data))
     if not math.isfinite(cost):
         check_finite(problem.data)
@@ -57,11 +57,19 @@ def compute_gradient(
     )
     if slopes is not None:
         return slopes
-    problem = _problem(loss, X, y, settings.number(lambda_, "lambda_"), sample_weight)
+    problem = _for_one_pass(loss, X, y, lambda_, sample_weight)
     cost, gradient = problem.cost_and_gradient(parameters.join(w, b, problem.data))
     if not math.isfinite(cost):
         check_finite(problem.data)
     return parameters.split(gradient, problem.data.is_flat)
+
+
+def _for_one_pass(
+    loss: Loss, X: DataLike, y: DataLike, lambda_: float, sample_weight: DataLike
+) -> Problem:
+    lambda_ = settings.number(lambda_, "lambda_")
+    data = read(X, y, sample_weight, loss, one_pass=True)
+    return Problem(data, loss, Penalty(lambda_ / data.total_weight))
 
 
 def predict(link: int, X: DataLike, w: DataLike, b: DataLike) -> Array:
@@ -137,21 +145,9 @@ def descend(
             run = Run(theta, history.item(-1), initial_cost, history, "max_iter", None)
             return as_fit(X.ndim == 1, run)
 
-    problem = _problem(loss, X, y, lambda_, sample_weight, fit_intercept, n_threads)
-    start = parameters.join(w, b, problem.data)
+    data = read(X, y, sample_weight, loss, n_threads)
+    problem = Problem(data, loss, Penalty(lambda_ / data.total_weight), fit_intercept)
+    start = parameters.join(w, b, data)
     watch.check_memory(count, start.size, may_stop=tol is not None)
     solver = choose_solver(problem, start, alpha, count, tol, scale, sampling)
-    return drive(solver, count, watch, partial(as_fit, problem.data.is_flat))
-
-
-def _problem(
-    loss: Loss,
-    X: DataLike,
-    y: DataLike,
-    lambda_: float,
-    sample_weight: DataLike,
-    fit_intercept: bool = True,
-    n_threads: int | None = None,
-) -> Problem:
-    data = read(X, y, sample_weight, loss, n_threads)
-    return Problem(data, loss, Penalty(lambda_ / data.total_weight), fit_intercept)
+    return drive(solver, count, watch, partial(as_fit, data.is_flat))

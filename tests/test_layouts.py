@@ -19,6 +19,7 @@ from support import (
 import gdfast
 from gdfast import logistic
 from gdfast._data import base
+from gdfast._inputs import arrays
 
 pytestmark = pytest.mark.usefixtures("simd_level")
 ONE_PASS = ["cost", "gradient"]
@@ -147,3 +148,24 @@ def test_long_targets_are_read_in_any_layout(n_outputs, dtype):
         for features in (X, X.astype(object)):  # the direct call declines the second
             dw = gdfast.linear.compute_gradient(features, targets, w, 0)[0]
             assert_close(dw.reshape(w.shape), expected)
+
+
+def test_a_cost_reads_integers_in_place_when_the_direct_call_declines():
+    X, y = np.random.default_rng(0).integers(0, 9, (2000, 500)), np.ones(2000)
+    w = np.ones(500, object)  # not plain
+
+    def gradient():
+        return gdfast.linear.compute_gradient(X, y, w, 0)[0]
+
+    assert_close(gradient(), X.T @ (X.sum(axis=1) - y) / len(X))
+    assert peak_memory(gradient) < X.nbytes / 10
+
+
+@pytest.mark.parametrize("order", "CF")
+@pytest.mark.parametrize("shape", [(101,), (101, 1), (1, 101), (23, 7)])
+def test_large_arrays_are_converted_in_pieces(shape, order, monkeypatch):
+    monkeypatch.setattr(arrays, "PIECE", 16)
+    X = np.random.default_rng(0).integers(-(2**30), 2**30, shape).astype(">i4", order)
+    converted = arrays.as_floats(X, "X")
+    assert_close(converted, X, 0)
+    assert np.isfortran(converted) == np.isfortran(X)

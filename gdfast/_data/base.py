@@ -75,7 +75,7 @@ class Data:
 class Block(Data):
     """Rows in this process's memory: a float array or a CSR matrix, with targets and weights.
 
-    An array without targets may hold whole numbers.
+    An array may hold whole numbers, unless a solver is to see it.
     """
 
     def __init__(

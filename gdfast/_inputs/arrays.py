@@ -1,5 +1,6 @@
 """Dense input of any form, as arrays of floats."""
 
+from collections.abc import Iterator
 from decimal import Decimal
 from numbers import Real
 from typing import Any
@@ -15,6 +16,7 @@ from gdfast._types import Array, DataLike
 
 FLOAT32, FLOAT64 = np.dtype(np.float32), np.dtype(np.float64)
 WHOLE_TYPES = _kernels.active.WHOLE_TYPES
+PIECE = 2**20  # values handled between two looks at Ctrl-C
 
 
 def as_floats(values: DataLike, name: str, *, or_whole: bool = False) -> NDArray[Any]:
@@ -28,7 +30,14 @@ def as_floats(values: DataLike, name: str, *, or_whole: bool = False) -> NDArray
         return array
     if array.dtype == object:
         return _from_objects(array, name)
-    return array.astype(float_type(array.dtype, name), copy=not array.flags.aligned)
+    dtype = float_type(array.dtype, name)
+    if array.size <= PIECE or (array.dtype == dtype and array.flags.aligned):
+        return array.astype(dtype, copy=not array.flags.aligned)
+    result = np.empty_like(array, dtype)
+    source, target = (array.T, result.T) if np.isfortran(result) else (array, result)
+    for rows in _pieces(source):
+        target[rows] = source[rows]
+    return result
 
 
 def as_float64(values: DataLike, name: str) -> Array:
@@ -41,13 +50,18 @@ def require_finite(array: NDArray[Any], name: str, first_row: int = 0) -> None:
         if not np.isfinite(array):
             raise ValueError(f"{name} must be finite, got {array}")
         return
-    step = max(1, 2**20 * len(array) // max(array.size, 1))  # keeps the mask small
-    for start in range(0, len(array), step):
-        finite = np.isfinite(array[start : start + step])
+    for rows in _pieces(array):
+        finite = np.isfinite(array[rows])
         if np.count_nonzero(finite) < finite.size:
             row, *column = np.unravel_index(finite.argmin(), finite.shape)
-            value = array[(start + row, *column)]
-            raise not_finite(name, value, int(first_row + start + row), *map(int, column))
+            value = array[rows][(row, *column)]
+            raise not_finite(name, value, int(first_row + rows.start + row), *map(int, column))
+
+
+def _pieces(array: NDArray[Any]) -> Iterator[slice]:
+    step = max(1, PIECE * len(array) // max(array.size, 1))
+    for start in range(0, len(array), step):
+        yield slice(start, start + step)
 
 
 def _as_array(values: DataLike, name: str) -> NDArray[Any]:

@@ -22,13 +22,19 @@ NO_TARGETS: Any = object()
 
 
 def read(
-    X: DataLike, y: DataLike, sample_weight: DataLike, loss: Loss, n_threads: int | None = None
+    X: DataLike,
+    y: DataLike,
+    sample_weight: DataLike,
+    loss: Loss,
+    n_threads: int | None = None,
+    *,
+    one_pass: bool = False,
 ) -> Data:
-    """Data to train on, or to take a cost over."""
+    """Data to train on, or to take a cost over in `one_pass`."""
     if type(X) is not np.ndarray and is_split(X):
         source = open_source(X, y, sample_weight, n_threads)
         return usable(source.read(partial(_read_rows, loss, y is not NO_TARGETS)))
-    block = read_block(X, y, sample_weight, loss, n_threads)
+    block = read_block(X, y, sample_weight, loss, n_threads, one_pass=one_pass)
     if block.n_rows == 0:
         raise ValueError(f"X has no rows (shape {block.X.shape}); at least one is needed")
     return block if sample_weight is None else usable(block)
@@ -89,10 +95,12 @@ def read_block(
     loss: Loss,
     n_threads: int | None = None,
     first_row: int = 0,
+    *,
+    one_pass: bool = False,
 ) -> Block:
     """Rows held in memory. Messages number them from `first_row`."""
-    # Without targets X is read once or twice, which is quicker than converting it.
-    matrix, is_flat = _features(X, or_whole=y is NO_TARGETS)
+    # Reading X once, or twice as for z-scores, is quicker than converting it.
+    matrix, is_flat = _features(X, or_whole=one_pass or y is NO_TARGETS)
     n_rows = matrix.shape[0]
     targets = None if y is NO_TARGETS else _targets(y, n_rows, loss, first_row)
     weights = None if sample_weight is None else _weights(sample_weight, n_rows, first_row)
