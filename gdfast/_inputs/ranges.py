@@ -9,6 +9,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from gdfast._data import Block, Data
+from gdfast._data.columns import dense_columns
 from gdfast._data.moments import Moments, block_moments
 from gdfast._types import Array
 
@@ -107,7 +108,7 @@ def largest_columns(mean_square: Array, floor: float) -> NDArray[np.intp]:
     columns = (mean_square > floor).nonzero()[0]
     if len(columns) <= MAX_SUSPECTS:
         return columns
-    return np.sort(columns[np.argsort(-mean_square[columns])[:MAX_SUSPECTS]])
+    return np.asarray(np.sort(columns[np.argsort(-mean_square[columns])[:MAX_SUSPECTS]]))
 
 
 def share_a_row(data: Data, columns: NDArray[np.intp], mean_square: Array) -> bool:
@@ -121,11 +122,6 @@ def refuse_outlier(column: int) -> NoReturn:
         f"column {column} of X has values so far beyond the rest that float64 cannot fit both. "
         "If they stand for missing data, replace them or drop their rows."
     )
-
-
-def dense_columns(block: Block, columns: NDArray[np.intp]) -> Array:
-    values = block.X[:, columns]
-    return np.asarray(values.toarray() if block.is_sparse else values, np.float64)
 
 
 def _count_others(block: Block, columns: NDArray[np.intp], values: Array) -> Array:

@@ -8,6 +8,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from gdfast._data import Block, Data, memory
+from gdfast._data.columns import with_targets
 from gdfast._driver import Watch, drive
 from gdfast._losses import SQUARED
 from gdfast._problem import Penalty, Problem
@@ -101,7 +102,7 @@ def solve(data: Data, request: Request, summary: Summary | None) -> Solution:
         which = np.flatnonzero(keys == key)
         alpha = float(each[which[0]])
         if summary is None:
-            part = _by_passes(data.transform(_with_targets, which), request, alpha)
+            part = _by_passes(data.transform(with_targets, which), request, alpha)
         else:
             own = summary.for_targets(which, alpha, data.n_threads)
             part = _from_summary(own, request, data.n_threads)
@@ -155,9 +156,3 @@ def _truncated(root: Array, cutoff: float) -> tuple[Array, Array, Array] | None:
     left, values, right = np.linalg.svd(root, full_matrices=False)
     kept = values > cutoff * values.max(initial=0)
     return None if kept.all() else (left[:, kept], values[kept], right[kept])
-
-
-def _with_targets(block: Block, which: NDArray[np.intp]) -> Block:
-    assert block.targets is not None
-    targets = block.targets[which]
-    return Block(block.X, targets, block.weights, block.n_threads, False, block.first_row)

@@ -10,7 +10,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from gdfast._data import Block
-from gdfast._inputs.ranges import dense_columns
+from gdfast._data.columns import dense_columns, triangle
 from gdfast._problem import Problem
 from gdfast._types import Array
 
@@ -44,20 +44,15 @@ def if_tangled(problem: Problem, columns: NDArray[np.intp]) -> Rotation | None:
     if len(columns) < 2:
         return None
     centre = problem.spread()[0][columns]
-    root = problem.data.reduce(_merged, _root, columns, centre)
+    root = problem.data.reduce(triangle, _root, columns, centre)
     if np.linalg.svd(root / np.linalg.norm(root, axis=0), compute_uv=False)[-1] > TANGLED:
         return None
     return Rotation(problem, columns, centre, np.linalg.svd(root)[2].T)
 
 
 def _root(block: Block, columns: NDArray[np.intp], centre: Array) -> Array:
-    """A triangle with the columns' products. Their Gram matrix would have half the digits."""
     values = dense_columns(block, columns) - centre
-    return _merged(values if block.weights is None else values * np.sqrt(block.weights)[:, None])
-
-
-def _merged(*parts: Array) -> Array:
-    return np.asarray(np.linalg.qr(np.vstack(parts), "r"))
+    return triangle(values if block.weights is None else values * np.sqrt(block.weights)[:, None])
 
 
 def _rotated(block: Block, columns: NDArray[np.intp], centre: Array, turn: Array) -> Block:

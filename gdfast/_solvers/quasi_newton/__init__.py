@@ -1,11 +1,16 @@
-"""The automatic batch solvers for log and softmax loss.
+"""The automatic batch solvers for log and softmax loss. `solver.py` has the loop.
 
-`solver.py` has the loop. It moves between `points` by `steps` on a model of the cost, which starts
-from one of the `guesses` of the Hessian. The `guesser` chooses which, by the `work` that each
-costs, and `hessian.py` has their passes. `stopping.py` judges when the run is done, and `outliers`
-and `valleys` then look for gains that the model cannot see.
+    points             the cost and gradient at a point, and the line search
+    steps              to the minimum of a quadratic model: a guess of the Hessian, and secants
+    guesses, guesser   the kinds of guess, and the choice among them by their `work`
+    hessian            the passes that a guess needs
+    stopping           when the run is done
+    outliers, valleys  gains that the model cannot see, looked for before it stops
 
-Wide data goes first to `wide.py`, and its `row_steps`.
+Two kinds of data go to another solver first:
+
+    wide, row_steps    more columns than rows, under an L2 penalty
+    codes              softmax with a huge code in the rows of only some classes
 """
 
 from gdfast._solvers.quasi_newton.solver import QuasiNewton

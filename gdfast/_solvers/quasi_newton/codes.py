@@ -11,6 +11,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from gdfast._data import Block
+from gdfast._data.columns import dense_columns
 from gdfast._driver import Solver
 from gdfast._inputs import ranges
 from gdfast._problem import Problem
@@ -96,7 +97,7 @@ class Tamed(Solver):
 
 
 def _values(block: Block, columns: NDArray[np.intp]) -> Array:
-    values = ranges.dense_columns(block, columns)
+    values = dense_columns(block, columns)
     return values if block.weights is None else values * (block.weights > 0)[:, None]
 
 
@@ -121,7 +122,7 @@ def _factors(patterns: Array, limits: Array) -> Array:
 
 def _tamed(block: Block, columns: NDArray[np.intp], limits: Array) -> Block:
     X = block.X.astype(np.float64)
-    values = ranges.dense_columns(block, columns)
+    values = dense_columns(block, columns)
     rows, places = np.nonzero(np.abs(values) > limits)
     X[rows, columns[places]] = values[rows, places] * _factors(values[rows], limits)
     return Block(X, block.targets, block.weights, block.n_threads, False, block.first_row)

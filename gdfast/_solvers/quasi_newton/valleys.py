@@ -6,13 +6,14 @@ factors of the columns themselves keep twice the digits.
 
 from __future__ import annotations
 
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
 
-from gdfast._data import Block, Frame
-from gdfast._inputs.ranges import dense_columns
+from gdfast import _kernels
+from gdfast._data import Block, Frame, passes
+from gdfast._data.columns import dense_columns, triangle
 from gdfast._losses import Loss
 from gdfast._solvers.quasi_newton import hessian
 from gdfast._solvers.quasi_newton.guesses import Guess
@@ -22,6 +23,7 @@ from gdfast._types import Array
 STIFF = 1e6  # beside the penalty, which widens the valleys of lesser columns
 SHARP = 1e-11  # a guess that leaves each column this share of its curvature misses no valley
 NARROWEST, WIDEST = 1e-13, 1e-2  # relative to the columns; a narrower valley is rounding
+APART = 1e-2  # the share of its curvature that each column has to itself
 MAX_COLUMNS = 32
 SAMPLE_ROWS = 1024
 
@@ -47,7 +49,11 @@ def find(here: Point, guess: Guess) -> Valleys | None:
         return None
     columns = columns[np.argsort(-mean_square[columns])[:MAX_COLUMNS]]
     step, centre = hessian.sample_step(data, SAMPLE_ROWS), here.axes.centre[columns]
-    root = data.reduce(_merge, _root, problem.loss, theta, here.axes.frame, step, columns, centre)
+    sampling = problem.loss, theta, here.axes.frame, step, columns, centre
+    side = len(columns) + problem.fit_intercept
+    if _are_apart(data.sum(_products, *sampling)[:side, :side].copy()):
+        return None
+    root = data.reduce(triangle, _root, *sampling)
     root[:, -1] *= problem.fit_intercept
     penalty = np.sqrt(l2) * np.eye(len(columns), len(columns) + 1)
     root, columns = np.vstack((root / np.sqrt(data.total_weight), penalty)), np.append(columns, -1)
@@ -70,7 +76,21 @@ def follow(here: Point, valleys: Valleys, enough: float) -> Point | None:
     return found[1] if found and found[1].value < here.value - enough / 10 else None
 
 
-def _root(
+def _are_apart(products: Array) -> bool:
+    """Whether the columns plainly have no valley. It spares LAPACK, and its large buffer."""
+    floors = APART * products.diagonal()
+    return len(_kernels.active.pivoted_cholesky(products, floors, 1)[1]) == len(products)
+
+
+def _products(block: Block, *sampling: Any) -> Array:
+    return passes.gram(Block(_sample(block, *sampling), None, None, 1))
+
+
+def _root(block: Block, *sampling: Any) -> Array:
+    return triangle(_sample(block, *sampling))
+
+
+def _sample(
     block: Block,
     loss: Loss,
     theta: Array,
@@ -79,12 +99,8 @@ def _root(
     columns: NDArray[np.intp],
     centre: Array,
 ) -> Array:
-    """R, where R'R is the Hessian of those columns and the intercept, from every `step`-th row."""
+    """A, where A'A is the Hessian of those columns and the intercept, from every `step`-th row."""
     block = hessian.thinned(block, step)
     values = np.column_stack((dense_columns(block, columns) - centre, np.ones(block.n_rows)))
     curvatures = hessian.curvatures_of(block, loss, theta, frame).mean(axis=0)
-    return np.asarray(np.linalg.qr(values * np.sqrt(curvatures)[:, None], "r"))
-
-
-def _merge(upper: Array, lower: Array) -> Array:
-    return np.asarray(np.linalg.qr(np.vstack((upper, lower)), "r"))
+    return np.asarray(values * np.sqrt(curvatures)[:, None])

@@ -17,6 +17,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from gdfast._data import RAW, Block, Data, Frame
+from gdfast._data.columns import with_targets
 from gdfast._driver import Watch, drive
 from gdfast._fit import Status
 from gdfast._losses import LOG, SQUARED
@@ -128,7 +129,7 @@ class Finisher:
         """The problem for some outputs."""
         whole = self.problem
         is_all = outputs == list(range(data.n_targets))
-        some = data if is_all else data.transform(_with_outputs, outputs)
+        some = data if is_all else data.transform(with_targets, outputs)
         part = Problem(some, whole.loss, whole.penalty, whole.fit_intercept)
         if data is whole.data:
             part.moments = whole.moments
@@ -144,9 +145,3 @@ def _kept_by_root(problem: Problem) -> NDArray[np.intp] | None:
         return None
     kept = dwarfing_columns(problem)
     return kept if len(kept) + data.n_rows <= min(most, MAX_SIDE) else None
-
-
-def _with_outputs(block: Block, outputs: list[int]) -> Block:
-    assert block.targets is not None
-    targets = block.targets[outputs]
-    return Block(block.X, targets, block.weights, block.n_threads, False, block.first_row)

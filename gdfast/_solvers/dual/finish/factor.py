@@ -6,6 +6,7 @@ import numpy as np
 
 from gdfast import _kernels
 from gdfast._data import Block, Frame, passes
+from gdfast._data.columns import triangle
 from gdfast._types import Array
 
 DEPENDENT = 1e-12  # a smaller share of a column's sum of squares has too few digits left
@@ -47,6 +48,5 @@ def _by_qr(rows: Block, frame: Frame, diagonal: Array, fit_intercept: bool) -> A
         assert some.weights is not None
         X = some.X.toarray() if some.is_sparse else some.X
         X = np.c_[X if frame.shift is None else X - frame.shift, np.full(len(X), fit_intercept)]
-        stacked = np.vstack((X * np.sqrt(some.weights)[:, None], root))
-        root = np.ascontiguousarray(np.linalg.qr(stacked, "r"))
+        root = np.ascontiguousarray(triangle(X * np.sqrt(some.weights)[:, None], root))
     return root
