@@ -11,6 +11,7 @@ ctypedef void (*Task)(void* job, Py_ssize_t index, int thread) noexcept nogil
 
 # In seconds. Calls from several Python threads race on the last three, which can only cost speed.
 cdef double MAX_SAVINGS = 0.005, MAX_PAUSE = 0.5
+cdef double FRESH_CREDIT = 0.001  # threads sleep during a pause, and are slow to wake
 cdef double savings = MAX_SAVINGS, work_owed = 0, paused_until = 0
 
 
@@ -49,8 +50,8 @@ cdef void account(double serial_time, double time_taken) noexcept nogil:
     savings = min(savings + serial_time - time_taken, MAX_SAVINGS)
     if savings < 0:
         # Trying again then adds about a tenth to our time, however brief and rare our calls are.
-        work_owed, paused_until = -10 * savings, omp_get_wtime() + MAX_PAUSE
-        savings = 0
+        work_owed, paused_until = 10 * (FRESH_CREDIT - savings), omp_get_wtime() + MAX_PAUSE
+        savings = FRESH_CREDIT
 
 
 cdef inline Py_ssize_t count_shares(double most) noexcept nogil:

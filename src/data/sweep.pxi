@@ -6,6 +6,7 @@
 cdef enum:
     MAX_CHUNKS = 64
     MIN_CHUNK_WORK = 12000  # multiplications: a few times the cost of waking a thread
+    MIN_COLUMN_ROWS = 192  # in a chunk; shorter pieces of stored columns are slow to read
     WORK_PER_ROW = 16  # of a loss, in multiplications
 
 
@@ -28,11 +29,13 @@ cdef class Sweep(Workspace):
 
     cdef allocate(self, Py_ssize_t sums_size, Py_ssize_t work_size, double work_per_entry):
         cdef double work = work_per_entry * (self.X.n_entries + WORK_PER_ROW * self.X.n_rows)
+        cdef bint is_by_columns = self.blocking.layout == BY_COLUMNS
         # Sums of their own must stay small beside the data, in time and in memory.
         cdef double most = min(
             work / max(MIN_CHUNK_WORK, 4 * sums_size),
             max(2, self.X.n_entries // (32 * sums_size + 1)),
             self.X.n_rows // 8,
+            max(2, self.X.n_rows // MIN_COLUMN_ROWS) if is_by_columns else MAX_CHUNKS,
             self.max_chunks,
         )
         self.n_chunks = count_shares(most)
