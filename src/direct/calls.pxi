@@ -8,6 +8,14 @@
 cpdef enum:
     RUN_OVERHEAD = 500_000
 
+cdef enum:
+    MIN_THREADED_SIZE = 40_000  # a smaller pass takes about as long as a thread does to join it
+
+
+cdef int threads_for(Table table, Py_ssize_t n_outputs, int n_threads) noexcept:
+    cdef Py_ssize_t size = n_outputs * (table.X.n_entries + 4 * table.X.n_rows)
+    return n_threads if size >= MIN_THREADED_SIZE else 1
+
 
 def direct_loss(loss, X, y, w, b, lambda_, weights, bint with_gradient, int n_threads):
     """The cost, or else its gradient as (dw, db)."""
@@ -19,6 +27,7 @@ def direct_loss(loss, X, y, w, b, lambda_, weights, bint with_gradient, int n_th
     cdef double total_weight = set_plain_targets(table, loss, y, weights, n_outputs)
     if total_weight == 0:
         return None
+    n_threads = threads_for(table, n_outputs, n_threads)
     cdef LossSweep sweep = LossSweep(table, loss, n_outputs, with_gradient, n_threads)
     if not set_plain_model(sweep, w, b):
         return None
@@ -71,6 +80,7 @@ def direct_descent(
     if total_weight == 0:
         return None
 
+    n_threads = threads_for(table, n_outputs, n_threads)
     cdef TableObjective objective = TableObjective(table, loss, n_outputs, n_threads)
     cdef ModelSweep start = objective.sweep
     if w is not None or b is not None:
@@ -98,6 +108,7 @@ def direct_predict(X, w, b, int link, int n_threads):
     cdef Table table = plain_table(X, n_outputs)
     if table is None:
         return None
+    n_threads = threads_for(table, n_outputs, n_threads)
     cdef PredictionSweep sweep = PredictionSweep(table, n_outputs, n_threads)
     if not set_plain_model(sweep, w, b):
         return None
