@@ -135,3 +135,9 @@ def test_classes_that_a_fill_value_ties_beyond_float64_are_refused():
     rows = np.flatnonzero(CLASSES < 2)[:5]
     with pytest.raises(ValueError, match="column 2 " + REFUSED):
         softmax_cost(filled(1e20, 2, rows))
+
+
+@pytest.mark.parametrize("k", range(4))
+def test_a_code_and_its_square_among_classes(k):
+    raw = filled(999_999, 0, (k == CLASSES).argmax())
+    assert softmax_cost(np.c_[raw, raw[:, 0] ** 2]) < softmax_cost(raw)

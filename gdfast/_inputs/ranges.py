@@ -9,8 +9,8 @@ import numpy as np
 from numpy.typing import NDArray
 
 from gdfast._data import Block, Data
-from gdfast._data.columns import dense_columns
-from gdfast._data.moments import Moments, block_moments
+from gdfast._data.columns import dense_columns, moments_where
+from gdfast._data.moments import Moments
 from gdfast._types import Array
 
 TINY_SQUARE = 1e-300
@@ -64,8 +64,8 @@ def require_resolvable(data: Data, centre: Array, mean_square: Array, penalty: f
             refuse_outlier(columns[partners.argmax()])
     for j in columns if is_free else ():
         small, large = (
-            data.reduce(Moments.merge, _moments_where, j, mean_square[j] ** 0.5, is_large)
-            for is_large in (False, True)
+            data.reduce(Moments.merge, moments_where, [j], LARGE * mean_square[j] ** 0.5, beyond)
+            for beyond in (False, True)
         )
         if (small.variance + large.variance < 1e-20 * mean_square).sum() > 1:  # j is one of them
             refuse_outlier(j)
@@ -97,7 +97,7 @@ def filled_columns(
     is_lost = (small_range > 0) & (small_range < LEAST_RANGE)
     suspects, sizes = suspects[is_lost], sizes[is_lost]
     if not len(suspects):
-        return suspects
+        return np.empty(0, np.intp)
     (small_vary, large_vary), _, products = data.sum(_describe, suspects, sizes)
     # Large values that vary, such as IDs, hold their weights down unless they vary in step.
     return np.asarray(suspects[~large_vary | _cancel(products, small_vary & large_vary)])
@@ -161,13 +161,6 @@ def _describe(block: Block, columns: NDArray[np.intp], sizes: Array) -> tuple[Ar
     vary = np.array([(_varies(x[~large]), _varies(x[large])) for x, large in each]).T
     ratios *= is_large
     return vary, np.einsum("ji,ki", is_large, is_large), np.einsum("ji,ki", ratios, ratios)
-
-
-def _moments_where(block: Block, column: int, size: float, is_large: bool) -> Moments:
-    """Those of the rows that are large in a column, or of the others."""
-    is_kept = (np.abs(dense_columns(block, np.array([column]))[:, 0]) > LARGE * size) == is_large
-    weights = is_kept * (1.0 if block.weights is None else block.weights)
-    return block_moments(Block(block.X, None, weights, block.n_threads))
 
 
 def _varies(values: Array) -> bool:

@@ -11,7 +11,8 @@ import numpy as np
 from numpy.typing import NDArray
 
 from gdfast._data import Block
-from gdfast._data.columns import dense_columns
+from gdfast._data.columns import dense_columns, moments_where
+from gdfast._data.moments import Moments
 from gdfast._driver import Solver
 from gdfast._inputs import ranges
 from gdfast._problem import Problem
@@ -20,6 +21,8 @@ from gdfast._types import Array
 
 TAME = 3e6  # times a column's other values; quasi-Newton steps still resolve such a code
 SUSPECT = 1e13  # a column's sum of squares
+APART = 1e-6  # the share of a column's variance that is left without those rows
+SAMPLE_ROWS = 1024
 OUT_OF_PLAY = 100  # a class that is so far behind in its score has no chance
 MAX_SCORE = 1e14  # of tied classes, whose gap would otherwise be mostly rounding
 AGREES = 1e-4  # of the cost
@@ -41,6 +44,12 @@ def if_needed(problem: Problem, start: Array, tol: float | None) -> Tamed | None
     # A pattern that every class has ties all the weights, which does no harm.
     if n_classes.min() == len(start) or np.linalg.matrix_rank(patterns / limits) < len(patterns):
         return None
+    # The code must be all that sets those rows apart, unlike one that comes with its square.
+    near = np.delete(
+        data.reduce(Moments.merge, moments_where, columns, limits, False).variance, columns
+    )
+    if ((near > 0) & (near < APART * np.delete(problem.moments.variance, columns))).any():
+        return None
     return Tamed(problem, start, tol, columns, limits, patterns)
 
 
@@ -56,7 +65,8 @@ class Tamed(Solver):
         limits: Array,
         patterns: Array,
     ) -> None:
-        self.problem, self.columns = problem, columns
+        self.problem, self.start, self.tol, self.columns = problem, start, tol, columns
+        self.least_cost: float | None = None  # with the smaller code
         self.initial_cost = problem.checked(problem.cost(start))
         self.factors = _factors(patterns, limits)
         self.patterns = patterns * self.factors[:, None]
@@ -67,12 +77,22 @@ class Tamed(Solver):
     def advance(self, limit: int) -> Array:
         history = np.empty(0) if self.inner.status else self.inner.advance(limit)
         self.status = self.inner.status
-        if self.status == "converged" and not self._carries_over():
+        if self.status != "converged":
+            return history
+        if self.least_cost is None and self._has_digits():
+            self.least_cost = self.inner.cost()
+        if self.least_cost is not None and self.cost() <= (1 + AGREES) * self.least_cost:
+            return history
+        if self.least_cost is None or self.inner.problem is self.problem:
             ranges.refuse_outlier(self.columns[np.abs(self.patterns).max(axis=0).argmax()])
+        # Other large values in those rows have a say in the gaps. The real data may yet be fitted.
+        self.inner, self.status = QuasiNewton(self.problem, self.start, None, self.tol), None
         return history
 
     def point(self) -> Array:
         theta = self.inner.point().copy()
+        if self.inner.problem is self.problem:
+            return theta
         scores, is_in_play = self._scores()
         # The gaps close towards the least score, so that a lasso's zeros stay.
         least = np.where(is_in_play, np.abs(scores), np.inf).argmin(axis=0)
@@ -88,12 +108,11 @@ class Tamed(Solver):
         scores = self.inner.point()[:, self.columns] @ self.patterns.T
         return scores, scores > scores.max(axis=0) - OUT_OF_PLAY
 
-    def _carries_over(self) -> bool:
-        """Whether the weights have the digits for the narrowed gaps."""
+    def _has_digits(self) -> bool:
+        """Whether the weights can hold the narrowed gaps."""
         scores, is_in_play = self._scores()
         is_tied = is_in_play & (is_in_play.sum(axis=0) > 1)
-        largest = np.abs(is_tied * scores / self.factors).max()
-        return bool(largest < MAX_SCORE) and self.cost() <= (1 + AGREES) * self.inner.cost()
+        return bool(np.abs(is_tied * scores / self.factors).max() < MAX_SCORE)
 
 
 def _values(block: Block, columns: NDArray[np.intp]) -> Array:
@@ -108,11 +127,13 @@ def _greatest_sizes(block: Block, columns: NDArray[np.intp], limits: Array) -> A
 
 
 def _labelled_patterns(block: Block, columns: NDArray[np.intp], limits: Array) -> Array:
-    """A class, and then the values beyond the limits, for each row that has any."""
+    """A class, and then the values beyond the limits, for some of the rows that have any."""
     assert block.targets is not None
     values = _values(block, columns)
-    values[np.abs(values) <= limits] = 0
-    return np.unique(np.column_stack((block.targets[0], values))[values.any(axis=1)], axis=0)
+    is_far = np.abs(values) > limits
+    rows = np.flatnonzero(is_far.any(axis=1))
+    rows = rows[:: 1 + len(rows) // SAMPLE_ROWS]
+    return np.unique(np.column_stack((block.targets[0, rows], values[rows] * is_far[rows])), axis=0)
 
 
 def _factors(patterns: Array, limits: Array) -> Array:
