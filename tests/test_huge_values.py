@@ -137,7 +137,11 @@ def test_classes_that_a_fill_value_ties_beyond_float64_are_refused():
         softmax_cost(filled(1e20, 2, rows))
 
 
-@pytest.mark.parametrize("k", range(4))
-def test_a_code_and_its_square_among_classes(k):
-    raw = filled(999_999, 0, (k == CLASSES).argmax())
-    assert softmax_cost(np.c_[raw, raw[:, 0] ** 2]) < softmax_cost(raw)
+@pytest.mark.parametrize("classes", [[0], [1], [2], [0, 2]])
+def test_a_code_and_its_square_among_classes(classes):
+    rows = [(k == CLASSES).argmax() for k in classes]
+    raw = filled(999_999, 0, rows)
+    raw = np.c_[raw, raw[:, 0] ** 2]
+    tame = raw.copy()
+    tame[np.ix_(rows, [0, 4])] /= 1e6
+    assert softmax_cost(raw) == pytest.approx(softmax_cost(tame), rel=2e-5)

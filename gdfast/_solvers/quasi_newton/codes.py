@@ -10,7 +10,7 @@ from __future__ import annotations
 import numpy as np
 from numpy.typing import NDArray
 
-from gdfast._data import Block
+from gdfast._data import Block, Data
 from gdfast._data.columns import dense_columns, moments_where
 from gdfast._data.moments import Moments
 from gdfast._driver import Solver
@@ -21,7 +21,7 @@ from gdfast._types import Array
 
 TAME = 3e6  # times a column's other values; quasi-Newton steps still resolve such a code
 SUSPECT = 1e13  # a column's sum of squares
-APART = 1e-6  # the share of a column's variance that is left without those rows
+DOMINATED = 1e-4  # the share of a column's variance that is left without those rows
 SAMPLE_ROWS = 1024
 OUT_OF_PLAY = 100  # a class that is so far behind in its score has no chance
 MAX_SCORE = 1e14  # of tied classes, whose gap would otherwise be mostly rounding
@@ -37,20 +37,15 @@ def if_needed(problem: Problem, start: Array, tol: float | None) -> Tamed | None
     small, large = np.max(data.map(_greatest_sizes, columns, limits), axis=0)
     is_wild = (small > 0) & (large > TAME * small)
     columns, limits = columns[is_wild], TAME * small[is_wild]
-    if not len(columns):
+    if not len(columns) or _patterns(data, columns, limits, len(start)) is None:
         return None
-    labelled = np.unique(np.vstack(data.map(_labelled_patterns, columns, limits)), axis=0)
-    patterns, n_classes = np.unique(labelled[:, 1:], axis=0, return_counts=True)
-    # A pattern that every class has ties all the weights, which does no harm.
-    if n_classes.min() == len(start) or np.linalg.matrix_rank(patterns / limits) < len(patterns):
-        return None
-    # The code must be all that sets those rows apart, unlike one that comes with its square.
-    near = np.delete(
-        data.reduce(Moments.merge, moments_where, columns, limits, False).variance, columns
-    )
-    if ((near > 0) & (near < APART * np.delete(problem.moments.variance, columns))).any():
-        return None
-    return Tamed(problem, start, tol, columns, limits, patterns)
+    # Lesser columns that those rows dominate, as a code does beside its square, shrink with them.
+    near = data.reduce(Moments.merge, moments_where, columns, limits, False).variance
+    is_dominated = (near > 0) & (near < DOMINATED * problem.moments.variance)
+    lesser = np.setdiff1d(np.flatnonzero(is_dominated), columns)
+    columns, limits = np.append(columns, lesser), np.append(limits, np.full(len(lesser), np.inf))
+    patterns = _patterns(data, columns, limits, len(start))
+    return None if patterns is None else Tamed(problem, start, tol, columns, limits, patterns)
 
 
 class Tamed(Solver):
@@ -66,7 +61,7 @@ class Tamed(Solver):
         patterns: Array,
     ) -> None:
         self.problem, self.start, self.tol, self.columns = problem, start, tol, columns
-        self.least_cost: float | None = None  # with the smaller code
+        self.ceiling = np.inf  # the smaller code shows that the least cost is below this
         self.initial_cost = problem.checked(problem.cost(start))
         self.factors = _factors(patterns, limits)
         self.patterns = patterns * self.factors[:, None]
@@ -77,16 +72,18 @@ class Tamed(Solver):
     def advance(self, limit: int) -> Array:
         history = np.empty(0) if self.inner.status else self.inner.advance(limit)
         self.status = self.inner.status
-        if self.status != "converged":
+        if self.status in (None, "no_minimum"):
             return history
-        if self.least_cost is None and self._has_digits():
-            self.least_cost = self.inner.cost()
-        if self.least_cost is not None and self.cost() <= (1 + AGREES) * self.least_cost:
-            return history
-        if self.least_cost is None or self.inner.problem is self.problem:
-            ranges.refuse_outlier(self.columns[np.abs(self.patterns).max(axis=0).argmax()])
-        # Other large values in those rows have a say in the gaps. The real data may yet be fitted.
-        self.inner, self.status = QuasiNewton(self.problem, self.start, None, self.tol), None
+        if self.inner.problem is not self.problem:
+            if self.status == "converged" and not self._has_digits():
+                self._refuse()
+            self.ceiling = (1 + AGREES) * self.inner.cost()
+            if self.status != "converged" or self.cost() > self.ceiling:
+                # Other values in those rows may have a say in the gaps. Try the real data instead.
+                self.inner = QuasiNewton(self.problem, self.start, None, self.tol)
+                self.status = None
+        elif self.status == "converged" and self.cost() > self.ceiling:
+            self._refuse()
         return history
 
     def point(self) -> Array:
@@ -102,6 +99,9 @@ class Tamed(Solver):
 
     def cost(self) -> float:
         return self.problem.cost(self.point())
+
+    def _refuse(self) -> None:
+        ranges.refuse_outlier(self.columns[np.abs(self.patterns).max(axis=0).argmax()])
 
     def _scores(self) -> tuple[Array, NDArray[np.bool_]]:
         """What each tamed pattern adds to each class's score, and whether it is in play."""
@@ -126,14 +126,30 @@ def _greatest_sizes(block: Block, columns: NDArray[np.intp], limits: Array) -> A
     return np.array([(sizes * (sizes <= limits)).max(0, initial=0), sizes.max(0, initial=0)])
 
 
+def _patterns(data: Data, columns: NDArray[np.intp], limits: Array, n_classes: int) -> Array | None:
+    """The distinct far parts of rows, if they need taming and each can have gaps of its own."""
+    labelled = np.unique(np.vstack(data.map(_labelled_patterns, columns, limits)), axis=0)
+    patterns, counts = np.unique(labelled[:, 1:], axis=0, return_counts=True)
+    # A pattern that every class has ties all the weights, which does no harm.
+    if counts.min() == n_classes or np.linalg.matrix_rank(patterns / limits) < len(patterns):
+        return None
+    return np.asarray(patterns)
+
+
 def _labelled_patterns(block: Block, columns: NDArray[np.intp], limits: Array) -> Array:
-    """A class, and then the values beyond the limits, for some of the rows that have any."""
+    """A class and then a far part, for some of the rows that have one."""
     assert block.targets is not None
     values = _values(block, columns)
-    is_far = np.abs(values) > limits
+    is_far = _is_far(values, limits)
     rows = np.flatnonzero(is_far.any(axis=1))
     rows = rows[:: 1 + len(rows) // SAMPLE_ROWS]
     return np.unique(np.column_stack((block.targets[0, rows], values[rows] * is_far[rows])), axis=0)
+
+
+def _is_far(values: Array, limits: Array) -> NDArray[np.bool_]:
+    """A column with no limit is far whenever another is."""
+    is_beyond = np.abs(values) > limits
+    return np.asarray(is_beyond | np.outer(is_beyond.any(axis=1), np.isinf(limits)))
 
 
 def _factors(patterns: Array, limits: Array) -> Array:
@@ -144,6 +160,6 @@ def _factors(patterns: Array, limits: Array) -> Array:
 def _tamed(block: Block, columns: NDArray[np.intp], limits: Array) -> Block:
     X = block.X.astype(np.float64)
     values = dense_columns(block, columns)
-    rows, places = np.nonzero(np.abs(values) > limits)
+    rows, places = np.nonzero(_is_far(values, limits))
     X[rows, columns[places]] = values[rows, places] * _factors(values[rows], limits)
     return Block(X, block.targets, block.weights, block.n_threads, False, block.first_row)
