@@ -120,14 +120,21 @@ cdef inline void apply_kind(
         values[i], z[i] = value, slope
 
 
+cdef inline void all_lesser_odds(const double* z, double* odds, Py_ssize_t count) noexcept nogil:
+    """Short loops overlap more rows than one long one."""
+    cdef Py_ssize_t i
+    for i in range(count):
+        odds[i] = exp_remainder(-fabs(z[i]))
+    for i in range(count):
+        odds[i] = exp_from_remainder(-fabs(z[i]), odds[i])
+
+
 cdef inline void apply_log(
     double* z, const double* y, double* values, Py_ssize_t count
 ) noexcept nogil:
-    """Two short loops overlap more rows than one long one."""
     cdef Py_ssize_t i
     cdef double value, slope
-    for i in range(count):
-        values[i] = lesser_odds(z[i])
+    all_lesser_odds(z, values, count)
     for i in range(count):
         value, slope = log_value(z[i], y[i], values[i]), log_slope(z[i], y[i], values[i])
         values[i], z[i] = value, slope
@@ -145,8 +152,7 @@ cdef double sum_log_loss(
     cdef vec growth = splat(0)
     cdef double lanes[LANES]
     cdef const double* odds
-    for i in range(count):
-        scratch[i] = lesser_odds(z[i])
+    all_lesser_odds(z, scratch, count)
     for i in range(count, padded_count):
         scratch[i] = 0
     for i in range(padded_count // (2 * LANES)):

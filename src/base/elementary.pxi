@@ -36,17 +36,28 @@ cdef inline double polynomial(double x, const double* series, int count) noexcep
 
 cdef inline double exp_negative(double x) noexcept nogil:
     """exp(x) for x <= 0, as 2**k * exp(r). Results below the normal range are 0."""
-    cdef double rounder = 6755399441055744.0 + 1023  # 1.5 * 2**52, plus the exponent's bias
-    cdef double rounded = x * 1.4426950408889634 + rounder
-    cdef double k = rounded - rounder, power
-    # ln(2) in two parts keeps r exact.
-    cdef double r = x - k * 0.6931471803691238 - k * 1.9082149292705877e-10
+    return exp_from_remainder(x, exp_remainder(x))
+
+
+cdef inline double exp_remainder(double x) noexcept nogil:
+    """r = x - k ln(2). Taking ln(2) in two parts keeps it exact."""
+    cdef double k = exponent_bits(x) - exponent_bits(0)
+    return x - k * 0.6931471803691238 - k * 1.9082149292705877e-10
+
+
+cdef inline double exp_from_remainder(double x, double r) noexcept nogil:
+    cdef double power = exponent_bits(x)
     cdef uint64_t bits
-    memcpy(&bits, &rounded, 8)
+    memcpy(&bits, &power, 8)
     bits <<= 52
     memcpy(&power, &bits, 8)
     power *= polynomial(r, EXP_SERIES, 12)
     return 0.0 if x < -708.0 else power
+
+
+cdef inline double exponent_bits(double x) noexcept nogil:
+    """Adding 1.5 * 2**52 rounds x / ln(2) to k, which the last bits then hold with its bias."""
+    return x * 1.4426950408889634 + (6755399441055744.0 + 1023)
 
 
 cdef inline double log1p_unit(double x) noexcept nogil:
