@@ -168,4 +168,4 @@ def test_large_arrays_are_converted_in_pieces(shape, order, monkeypatch):
     X = np.random.default_rng(0).integers(-(2**30), 2**30, shape).astype(">i4", order)
     converted = arrays.as_floats(X, "X")
     assert_close(converted, X, 0)
-    assert np.isfortran(converted) == np.isfortran(X)
+    assert converted.flags.fnc == X.flags.fnc

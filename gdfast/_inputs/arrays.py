@@ -34,7 +34,7 @@ def as_floats(values: DataLike, name: str, *, or_whole: bool = False) -> NDArray
     if array.size <= PIECE or (array.dtype == dtype and array.flags.aligned):
         return array.astype(dtype, copy=not array.flags.aligned)
     result = np.empty_like(array, dtype)
-    source, target = (array.T, result.T) if np.isfortran(result) else (array, result)
+    source, target = (array.T, result.T) if result.flags.fnc else (array, result)
     for rows in _pieces(source):
         target[rows] = source[rows]
     return result
