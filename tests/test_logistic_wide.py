@@ -1,5 +1,7 @@
 """Logistic fits to more columns than rows, which work in the space of the rows."""
 
+import itertools
+
 import numpy as np
 import pytest
 from scipy import sparse
@@ -7,6 +9,7 @@ from scipy.special import log_softmax, softmax
 from support import assert_close, assert_identical_fits
 
 from gdfast import LogisticRegression, LogisticRegressionCV, logistic
+from gdfast._solvers.quasi_newton import QuasiNewton
 
 M, N = 50, 1200
 rng = np.random.default_rng(0)
@@ -83,6 +86,21 @@ def test_a_start_with_no_curvature(n_classes):
     model = LogisticRegression(warm_start=True).fit(X, np.append(y[:-1], (y[-1] + 1) % n_classes))
     model.coef_, model.intercept_ = 5 * model.coef_, 5 * model.intercept_
     assert model.fit(X, y).loss_curve_[-1] == pytest.approx(expected.loss_curve_[-1], rel=1e-6)
+
+
+@pytest.mark.parametrize("n_classes", [2, 6])
+def test_a_model_whose_slope_is_lost_in_rounding_is_not_believed(n_classes, monkeypatch):
+    X, y = 100 * KINDS["mostly_zero"][:, :60], labels(n_classes)
+    expected = LogisticRegression().fit(X, y).loss_curve_[-1]
+    aim, calls = QuasiNewton._aim, itertools.count()
+
+    def aim_badly_once(solver):
+        aim(solver)
+        if next(calls) == 1:
+            solver.step, solver.slope, solver.record.gaps[-1] = solver.step + 1e100, 0.0, 0.0
+
+    monkeypatch.setattr(QuasiNewton, "_aim", aim_badly_once)
+    assert LogisticRegression().fit(X, y).loss_curve_[-1] == pytest.approx(expected, rel=1e-6)
 
 
 @pytest.mark.parametrize("lambda_", [1, 0.02])

@@ -5,7 +5,8 @@
     guesses, guesser   the kinds of guess, and the choice among them by their `work`
     hessian            the passes that a guess needs
     stopping           when the run is done
-    outliers, valleys  gains that the model cannot see, looked for before it stops
+    outliers, valleys, saturation
+                       gains that the model cannot see, looked for before it stops
 
 Two kinds of data go to another solver first:
 

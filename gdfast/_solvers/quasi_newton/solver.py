@@ -14,7 +14,7 @@ from gdfast._driver import Solver
 from gdfast._inputs import ranges
 from gdfast._problem import Problem, recentre
 from gdfast._solvers import separation
-from gdfast._solvers.quasi_newton import outliers, valleys
+from gdfast._solvers.quasi_newton import outliers, saturation, valleys
 from gdfast._solvers.quasi_newton.guesser import Guesser
 from gdfast._solvers.quasi_newton.guesses import Guess, Whole
 from gdfast._solvers.quasi_newton.points import ROUNDING, Axes, Point
@@ -170,6 +170,7 @@ class QuasiNewton(Solver):
             self.leap, record.accuracy = outliers.review(self.here, asked, enough)
             if record.accuracy < asked:
                 return self._has_converged() and self._passes_review()
+        self.leap = self.leap or saturation.review(self.here, self.step, enough)
         return self.leap is None and not self._leaps_along_valleys(enough)
 
     def _leaps_along_valleys(self, enough: float) -> bool:
