@@ -1,10 +1,12 @@
 """Data, comparisons and an independent optimiser, shared by the tests."""
 
 import os
+import signal
 import subprocess
 import sys
 import textwrap
 import tracemalloc
+from contextlib import contextmanager
 from dataclasses import dataclass
 from functools import lru_cache
 from pathlib import Path
@@ -246,6 +248,16 @@ def peak_memory(call):
         return tracemalloc.get_traced_memory()[1]
     finally:
         tracemalloc.stop()
+
+
+@contextmanager
+def ctrl_c_after(seconds):
+    previous = signal.signal(signal.SIGALRM, signal.default_int_handler)
+    signal.setitimer(signal.ITIMER_REAL, seconds)
+    try:
+        yield
+    finally:
+        signal.signal(signal.SIGALRM, previous)
 
 
 def run_python(source, **environment):

@@ -22,6 +22,7 @@ from support import (
     assert_close,
     assert_identical_fits,
     assert_same_fit,
+    ctrl_c_after,
     some_weights,
 )
 
@@ -175,13 +176,8 @@ def test_a_bad_value_has_its_row_in_the_whole():
 
 def test_ctrl_c_stops_a_fit_and_nothing_stays_on_the_workers(client):
     X, y = LOGISTIC.data(400)
-    previous = signal.signal(signal.SIGALRM, signal.default_int_handler)
-    signal.setitimer(signal.ITIMER_REAL, 0.5)
-    try:
-        with pytest.raises(KeyboardInterrupt):
-            gdfast.logistic.gradient_descent(spread(X), y, alpha=0.1, iters=10**6)
-    finally:
-        signal.signal(signal.SIGALRM, previous)
+    with ctrl_c_after(0.5), pytest.raises(KeyboardInterrupt):
+        gdfast.logistic.gradient_descent(spread(X), y, alpha=0.1, iters=10**6)
     gc.collect()
     eventually(lambda: not any("gdfast" in str(key) for key in client.who_has()))
     assert gdfast.logistic.compute_cost(spread(X), y, np.zeros(3), 0.0) == pytest.approx(np.log(2))

@@ -1,7 +1,6 @@
 """Dask collections on the default scheduler give what the same rows give in memory."""
 
 import pickle
-import signal
 from collections import Counter
 
 import dask
@@ -21,6 +20,7 @@ from support import (
     assert_identical_fits,
     assert_same_fit,
     assert_same_point,
+    ctrl_c_after,
     run_python,
     some_point,
     some_weights,
@@ -272,13 +272,8 @@ def test_bad_shapes_and_types(X, y, weights, message):
 
 def test_ctrl_c_stops_a_fit():
     X, y = LOGISTIC.data()
-    previous = signal.signal(signal.SIGALRM, signal.default_int_handler)
-    signal.setitimer(signal.ITIMER_REAL, 0.2)
-    try:
-        with pytest.raises(KeyboardInterrupt):
-            gdfast.logistic.gradient_descent(chunked(X), y, alpha=0.1, iters=10**6)
-    finally:
-        signal.signal(signal.SIGALRM, previous)
+    with ctrl_c_after(0.2), pytest.raises(KeyboardInterrupt):
+        gdfast.logistic.gradient_descent(chunked(X), y, alpha=0.1, iters=10**6)
 
 
 def test_a_fit_holds_nothing_of_dask():

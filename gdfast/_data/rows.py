@@ -27,6 +27,11 @@ def predict(block: Block, w: Array) -> Array:
     return passes.predictions(block, theta)[0]
 
 
+def products(block: Block) -> Array:
+    """XX'."""
+    return passes.gram(transposed(block))[:-1, :-1]
+
+
 def squares(block: Block) -> Array:
     """The squared length of each row."""
     if block.is_sparse or not block.X.flags.f_contiguous:

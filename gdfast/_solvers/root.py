@@ -14,7 +14,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from gdfast import _kernels
-from gdfast._data import Block, passes, rows
+from gdfast._data import Block, rows
 from gdfast._problem import Problem, recentre
 from gdfast._types import Array
 
@@ -41,7 +41,7 @@ class Root:
         m, n_threads, self.kept, self.shift = source.n_rows, source.n_threads, kept, _shift(problem)
         large, others = _split(source, self.shift, kept)
         self.others = Block(others, None, None, n_threads)
-        products = passes.gram(rows.transposed(self.others))[:m, :m]
+        products = rows.products(self.others)
         floors = DEPENDENT * products.diagonal()
         root, pivots, margin = _kernels.active.pivoted_cholesky(products, floors, n_threads)
         self.factor, self.basis = (root, pivots), None

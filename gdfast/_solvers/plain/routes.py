@@ -68,7 +68,7 @@ class RowRoute(Route):
         self.data = self.block = block
         self.frame, self.ridge, m = RAW, 0.0, block.n_rows  # the objective has the penalty
         self.products = np.zeros((m + k, m + k))
-        self.products[:m, :m] = passes.gram(rows.transposed(block))[:m, :m]
+        self.products[:m, :m] = rows.products(block)
         self.theta = np.empty((k, m + k + 1))
         self._drop_anchor(start)
 
